@@ -7,6 +7,29 @@ import (
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
+// Attribute tells the inspector and the watchdog that the running callback is about to do the work of
+// owner, a function or a handler, so that they name owner and not the layer that calls it. A router calls
+// it with the route's function. A callback that serves several is named after the one that took longest.
+//
+// Without an inspector, outside a callback, or with a nil owner, it does nothing.
+func Attribute[T any](l *Loop, owner T) {
+	if l.tracers != nil {
+		l.traceOwner(reflect.ValueOf(owner))
+	}
+}
+
+func (l *Loop) traceOwner(owner reflect.Value) {
+	for _, t := range l.tracers {
+		switch {
+		case !owner.IsValid():
+		case owner.Kind() != reflect.Func:
+			t.Attribute(0, owner.Type())
+		case !owner.IsNil():
+			t.Attribute(owner.Pointer(), nil)
+		}
+	}
+}
+
 func (l *Loop) beginPhase(p seam.Phase) {
 	for _, t := range l.tracers {
 		t.Phase(p)

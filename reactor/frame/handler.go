@@ -86,7 +86,10 @@ func (f *framer) OnEOF(c *reactor.Conn, rest []byte) {
 }
 
 // deliver clips msg, so that appending to it cannot overwrite the next message.
-func (f *framer) deliver(c *reactor.Conn, msg []byte) { f.OnMessage(c, msg[:len(msg):len(msg)]) }
+func (f *framer) deliver(c *reactor.Conn, msg []byte) {
+	reactor.Attribute(c.Loop(), f.Handler)
+	f.OnMessage(c, msg[:len(msg):len(msg)])
+}
 
 func (f *framer) fail(c *reactor.Conn, err error) {
 	f.OnFrameError(c, err)

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/frame"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -64,7 +66,13 @@ func (s *site) name() string {
 		pkg, typ, _ := strings.Cut(s.handler.Elem().String(), ".")
 		receiver = pkg + ".(*" + typ + ")"
 	}
-	return receiver + "." + kindNames[s.kind]
+	switch {
+	case s.kind == seam.OnData && s.handler.Implements(reflect.TypeFor[frame.Handler]()):
+		return receiver + ".OnMessage"
+	case s.kind >= seam.OnOpen && s.handler.Implements(reflect.TypeFor[reactor.Handler]()):
+		return receiver + "." + kindNames[s.kind]
+	}
+	return receiver // the handler of a layer above, which alone knows the method
 }
 
 // position is where the function begins. It is not known for a method.
@@ -83,17 +91,44 @@ func shortName(function string) string {
 	return strings.TrimSuffix(function[strings.LastIndexByte(function, '/')+1:], methodValueSuffix)
 }
 
+// owners follows a callback through the sites that [reactor.Attribute] gives it, to find the one that took longest.
+// The site that the loop called is only a layer then, and never counts.
+type owners struct {
+	attributed bool
+	since      time.Duration // when the present one began
+	best       *site         // of the earlier ones
+	took       time.Duration // of best
+}
+
+// passOn ends the part of present.
+func (o *owners) passOn(present *site, now time.Duration) {
+	if took := now - o.since; o.attributed && took > o.took {
+		o.best, o.took = present, took
+	}
+	o.attributed, o.since = true, now
+}
+
+func (o *owners) longest(present *site, now time.Duration) *site {
+	if o.took > now-o.since {
+		return o.best
+	}
+	return present
+}
+
 type siteTable struct {
 	shared atomic.Pointer[[]*site] // only ever grows
 
-	// The loop's own. Most kinds call the same function as last time, which spares the map.
-	lastOfKind [len(kindNames)]*site
+	// The loop's own. Most kinds call the same layer and owner as last time, which spares the map.
+	lastOfKind [len(kindNames)][2]*site
 	byKey      map[siteKey]*site
 }
 
 func (t *siteTable) intern(kind seam.Kind, pc uintptr, handler reflect.Type) *site {
-	if s := t.lastOfKind[kind]; s != nil && s.is(kind, pc, handler) {
-		return s
+	last := &t.lastOfKind[kind]
+	for _, s := range last {
+		if s != nil && s.is(kind, pc, handler) {
+			return s
+		}
 	}
 	key := siteKey{kind, pc, handler}
 	s := t.byKey[key]
@@ -106,7 +141,7 @@ func (t *siteTable) intern(kind seam.Kind, pc uintptr, handler reflect.Type) *si
 		all := append(t.all(), s)
 		t.shared.Store(&all)
 	}
-	t.lastOfKind[kind] = s
+	last[0], last[1] = s, last[0]
 	return s
 }
 

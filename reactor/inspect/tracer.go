@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +28,7 @@ type tracer struct {
 
 	// Written by the loop, read by anyone.
 	phase       atomic.Uint32
-	site        atomic.Pointer[site] // of the callback that was entered last
+	site        atomic.Pointer[site] // of the callback that was entered last, or its present owner
 	entered     moment               // when the running callback was
 	ticksBegan  moment               // when the current run of ticks and microtasks did
 	lastTick    moment               // when the latest of them did
@@ -45,6 +46,7 @@ type tracer struct {
 	timedUntil time.Duration // spent covers the time up to here
 	ranInPhase bool
 	queued     time.Duration // of the running callback
+	owners     owners        // likewise
 }
 
 func newTracer(l *reactor.Loop, cfg *Config, attached func(*tracer)) *tracer {
@@ -138,9 +140,20 @@ func (t *tracer) Enter(c seam.Callback) {
 			t.ticksBegan.store(now)
 		}
 	}
-	t.ranInPhase, t.queued = true, c.Queued
+	t.ranInPhase, t.queued, t.owners = true, c.Queued, owners{}
 	t.entered.store(now)
 	t.watchdog.arm()
+}
+
+func (t *tracer) Attribute(pc uintptr, handler reflect.Type) {
+	last := t.site.Load()
+	if t.entered.load() == none || last.is(last.kind, pc, handler) {
+		return
+	}
+	if t.ring != nil {
+		t.owners.passOn(last, t.now())
+	}
+	t.site.Store(t.sites.intern(last.kind, pc, handler))
 }
 
 func (t *tracer) Leave() {
@@ -150,7 +163,8 @@ func (t *tracer) Leave() {
 		t.watchdog.released(entered)
 	}
 	if t.ring != nil {
-		took := t.now() - entered
+		now := t.now()
+		took, s := now-entered, t.owners.longest(s, now)
 		s.observe(took)
 		t.count()
 		t.ring.addCallback(entered, took, t.queued, s.id, phase, t.counts.packed)

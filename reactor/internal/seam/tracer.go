@@ -15,6 +15,9 @@ type Tracer interface {
 	// Enter and Leave surround each of the user's callbacks, also one that panics. They do not nest.
 	Enter(Callback)
 	Leave()
+	// Attribute says whose work the callback does from now on, as a Callback's PC or Handler would.
+	// It may also come outside a callback.
+	Attribute(pc uintptr, handler reflect.Type)
 	// Detach is called once, when the loop has been closed.
 	Detach()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,11 +22,12 @@ type tracer struct{ trace *trace }
 
 func (tr tracer) option(_ *reactor.Loop, s *seam.Settings) { s.Tracers = append(s.Tracers, tr) }
 
-func (tr tracer) Enter(c seam.Callback) { tr.trace.add(fmt.Sprint("callback of kind ", c.Kind)) }
-func (tracer) Attach(seam.Probe)        {}
-func (tracer) Phase(seam.Phase)         {}
-func (tracer) Leave()                   {}
-func (tracer) Detach()                  {}
+func (tr tracer) Enter(c seam.Callback)        { tr.trace.add(fmt.Sprint("callback of kind ", c.Kind)) }
+func (tracer) Attach(seam.Probe)               {}
+func (tracer) Phase(seam.Phase)                {}
+func (tracer) Attribute(uintptr, reflect.Type) {}
+func (tracer) Leave()                          {}
+func (tracer) Detach()                         {}
 
 // crowded has every kind of goroutine at once: two loops, two blocking clients, look-ups and handshakes.
 func crowded(seed uint64) plan {
