@@ -6,6 +6,11 @@ import (
 	"strconv"
 )
 
+// CheckGoroutine extends [WithGoroutineCheck] to code that is built on the loop. With that option
+// it panics, naming method, if the loop is running and the caller is neither its goroutine nor
+// one of its tasks. Without the option it only tests a flag.
+func (l *Loop) CheckGoroutine(method string) { l.check(method) }
+
 // check enforces WithGoroutineCheck.
 func (l *Loop) check(method string) {
 	if l.checking {

@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -26,6 +27,7 @@ type timerKind uint8
 const (
 	timeoutTimer timerKind = iota
 	intervalTimer
+	tickerTimer
 	internalTimer // the loop's own: not counted, not traced, and keeps nothing alive
 )
 
@@ -39,6 +41,18 @@ func (l *Loop) SetTimeout(d time.Duration, fn func()) *Timer {
 // of the previous call, and calls that were missed are not made up.
 func (l *Loop) SetInterval(d time.Duration, fn func()) *Timer {
 	return l.setTimer("Loop.SetInterval", intervalTimer, d, fn)
+}
+
+// SetTicker runs fn at d, 2d, 3d and so on from this call, until the timer is stopped. Unlike an
+// interval it does not drift, because a late call does not move the next. If the loop is so late
+// that several ticks are due, fn runs once, and missed says how many others there were.
+// A d of zero or less means every timers phase.
+func (l *Loop) SetTicker(d time.Duration, fn func(missed int)) *Timer {
+	l.check("Loop.SetTicker")
+	mustBeFunc("Loop.SetTicker", fn == nil)
+	t := l.newTimer(tickerTimer, d, nil)
+	t.fn = func() { t.tick(fn) }
+	return t
 }
 
 func (l *Loop) setTimer(method string, kind timerKind, d time.Duration, fn func()) *Timer {
@@ -67,6 +81,7 @@ func (t *Timer) Stop() bool {
 // Reset makes the timer fire when d has passed since this call, and not at its old deadline.
 // It also restarts one that has fired or been stopped. An interval takes d as its period; given
 // the period that it has, from its own callback, it keeps its rhythm, as in Node.
+// A ticker starts a new grid, of period d, at this call.
 func (t *Timer) Reset(d time.Duration) {
 	t.loop.check("Timer.Reset")
 	t.arm(d)
@@ -147,7 +162,7 @@ func (t *Timer) fire() {
 	t.count(-1)
 	due := task{t.fn, t.entry.Deadline()}
 	switch t.kind {
-	case internalTimer:
+	case internalTimer, tickerTimer:
 		t.fn()
 	case timeoutTimer:
 		t.loop.call(seam.Timeout, due)
@@ -162,4 +177,17 @@ func (t *Timer) fire() {
 			t.armFrom(start)
 		}
 	}
+}
+
+// tick arms a ticker for the next point of its grid that is still ahead, and calls fn.
+func (t *Timer) tick(fn func(missed int)) {
+	due, now := t.entry.Deadline(), t.loop.now()
+	latest, missed := now, int64(0)
+	if t.period > 0 {
+		latest, missed = now-(now-due)%t.period, int64((now-due)/t.period)
+	}
+	t.armFrom(latest)
+	t.loop.enter(seam.Interval, due, reflect.ValueOf(fn))
+	defer t.loop.leave()
+	fn(int(min(missed, math.MaxInt)))
 }
