@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // AdapterConfig bounds the work that [Adapt] starts. A zero field takes its
@@ -65,7 +66,7 @@ type bridge struct {
 
 	head          []byte
 	body          []byte
-	trailers      section
+	trailers      httpwire.Fields
 	stream        *bodyStream // nil if the body is whole
 	local, remote net.Addr
 	tls           *tls.ConnectionState
@@ -94,7 +95,7 @@ func newBridge(x *exchange) *bridge {
 	rc := x.conn.rc
 	b := &bridge{
 		loop: rc.Loop(), w: x.handle,
-		head: x.raw[x.head.method.from:], body: x.body,
+		head: x.raw[x.head.Method.From:], body: x.body,
 		local: rc.LocalAddr(), remote: rc.RemoteAddr(),
 	}
 	if state, ok := rc.TLSState(); ok {
@@ -103,9 +104,9 @@ func newBridge(x *exchange) *bridge {
 	b.ctx, b.cancel = context.WithCancelCause(context.Background())
 	b.w.OnAbort(b.cancel)
 	if in := x.inbound; in != nil && in.streamed {
-		b.stream = newBodyStream(b, x.head.expects)
+		b.stream = newBodyStream(b, x.head.Expects)
 	} else if in != nil {
-		b.trailers = in.decoder.trailers
+		b.trailers = in.decoder.Trailers()
 	}
 	return b
 }
@@ -171,8 +172,8 @@ func (b *bridge) request() (*http.Request, error) {
 	return req, nil
 }
 
-func addTrailers(req *http.Request, trailers section) {
-	for name, value := range trailers.all() {
+func addTrailers(req *http.Request, trailers httpwire.Fields) {
+	for name, value := range trailers.All() {
 		if req.Trailer == nil {
 			req.Trailer = make(http.Header)
 		}

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // readAhead is how much of a body may wait for an adapted handler before the
@@ -27,7 +29,7 @@ type bodyStream struct {
 
 	mu       sync.Mutex
 	filling  []byte
-	trailers section
+	trailers httpwire.Fields
 	complete bool
 }
 
@@ -49,7 +51,7 @@ func (s *bodyStream) fill(piece []byte, last bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.filling, s.complete = append(s.filling, piece...), last
-	s.trailers = r.x.inbound.decoder.trailers
+	s.trailers = r.x.inbound.decoder.Trailers()
 	if len(s.filling) >= readAhead {
 		r.PauseBody()
 	}

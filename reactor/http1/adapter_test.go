@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 func (s *rig) adapt(h http.HandlerFunc) *rig {
@@ -168,7 +170,7 @@ func TestAdaptedHandlerInvitesTheBodyByReadingIt(t *testing.T) {
 
 		c := s.dial()
 		c.send(message("PUT", "/read", "Expect: 100-continue", chunked)).expect(http.StatusContinue, "")
-		c.send("2\r\nhi\r\n?").refused(errChunkSize)
+		c.send("2\r\nhi\r\n?").refused(refusalOf(httpwire.ErrChunkSize))
 		assert.ErrorIs(t, <-failure, ErrBodyRefused, "a broken body must not look complete")
 	})
 }

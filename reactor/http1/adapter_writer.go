@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // writeBatch is how much an adapted handler writes for each trip to the loop.
@@ -31,7 +33,7 @@ func (w *responseWriter) WriteHeader(code int) {
 	}
 	checkStatus(code)
 	w.final, w.rules.status = w.header.Clone(), code
-	w.rules.length, w.rules.sized = parseLength(strings.TrimSpace(w.final.Get("Content-Length")))
+	w.rules.length, w.rules.sized = httpwire.ParseLength(strings.TrimSpace(w.final.Get("Content-Length")))
 }
 
 func (w *responseWriter) Write(p []byte) (n int, err error) {
@@ -137,7 +139,7 @@ func (w *responseWriter) trailers() (trailers []field) {
 
 // appendValues leaves out an invalid name, as net/http does.
 func appendValues(fields []field, name string, values []string) []field {
-	if isToken(name) {
+	if httpwire.IsToken(name) {
 		for _, value := range values {
 			fields = append(fields, field{name, value})
 		}

@@ -89,10 +89,10 @@ func (c *conn) step(data []byte) int {
 	return c.readHead(data)
 }
 
-func isEmptyLine(p []byte) bool { return len(p) <= 2 && string(p) == "\r\n"[:len(p)] }
+func isEmptyLine(p []byte) bool { return string(p) == "\r\n" || string(p) == "\r" || string(p) == "\n" }
 
 // mayUpgrade reports whether further input could prove to be another protocol's.
-func (c *conn) mayUpgrade() bool { return c.last != nil && c.last.head.hasUpgrade }
+func (c *conn) mayUpgrade() bool { return c.last != nil && c.last.head.HasUpgrade }
 
 func (c *conn) inBody() bool { return c.reading != nil && c.reading.inbound != nil }
 

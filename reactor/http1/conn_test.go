@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 func TestPipelinedRepliesLeaveInRequestOrder(t *testing.T) {
@@ -42,14 +44,31 @@ func TestUnsafeRequestRunsAlone(t *testing.T) {
 
 func TestNothingAfterARefusalIsARequest(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		s.serve(s.routes, smallLimits())
-		for _, bad := range illFormed {
+		s.serve(s.routes, &Config{MaxTarget: 100, MaxHeader: 400, MaxBody: 1000})
+		faults := []struct {
+			input  string
+			status int
+			fault  *httpwire.Error
+		}{
+			{"GET  / HTTP/1.1\r\n", 400, httpwire.ErrRequestLine},
+			{postHead + "Content-Length: 0\r\n" + chunked + "\r\n\r\n", 400, httpwire.ErrAmbiguous},
+			{postHead + "X: a\nContent-Length: 1\r\n\r\n", 400, httpwire.ErrMixedEndings},
+			{chunkedHead + "1\nx", 400, httpwire.ErrLineEnding},
+			{"PROXY TCP4 10.0.0.1 10.0.0.2 1 2\r\n", 400, httpwire.ErrProxyHeader},
+			{chunkedHead + "3e9\r\n", 413, httpwire.ErrBodySize},
+			{"GET /" + strings.Repeat("a", 100), 414, httpwire.ErrTargetSize},
+			{postHead + "Expect: tea\r\n", 417, httpwire.ErrExpect},
+			{getHead + "X: " + strings.Repeat("a", 400), 431, httpwire.ErrHeaderSize},
+			{"CONNECT b:443 HTTP/1.1\r\n", 501, httpwire.ErrConnect},
+			{"GET / HTTP/2.0\r\n", 505, httpwire.ErrVersion},
+		}
+		for _, bad := range faults {
 			c := s.dial().send(get("/ms/1"), bad.input, get("/hidden"))
 			c.ok("/ms/1")
-			c.refused(bad.want)
+			c.refused(&refusal{bad.status, bad.fault.Reason})
 		}
 		synctest.Wait()
-		assert.Equal(t, slices.Repeat([]string{"/ms/1"}, len(illFormed)), s.served)
+		assert.Equal(t, slices.Repeat([]string{"/ms/1"}, len(faults)), s.served)
 	})
 }
 
@@ -77,7 +96,7 @@ func TestRefusalReachesAClientThatKeepsSending(t *testing.T) {
 			c.send(strings.Repeat("x", 100000))
 			pass(time.Second)
 		}
-		c.refused(errBodySize)
+		c.refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 
@@ -97,11 +116,11 @@ func TestDefaultSizeLimits(t *testing.T) {
 		s.serve(steps(), nil)
 		target, cookie := "/"+strings.Repeat("a", 16<<10-1), "Cookie: "+strings.Repeat("a", 63<<10)
 		s.dial().send(get(target)).ok("")
-		s.dial().send(get(target + "a")).refused(errTargetSize)
+		s.dial().send(get(target + "a")).refused(refusalOf(httpwire.ErrTargetSize))
 		s.dial().send(get("/", cookie)).ok("")
-		s.dial().send(get("/", cookie+strings.Repeat("a", 1<<10))).refused(errHeaderSize)
+		s.dial().send(get("/", cookie+strings.Repeat("a", 1<<10))).refused(refusalOf(httpwire.ErrHeaderSize))
 		s.dial().send(message("PUT", "/", "Expect: 100-continue", "Content-Length: 16777216")).expect(http.StatusContinue, "")
-		s.dial().send(message("PUT", "/", "Content-Length: 16777217")).refused(errBodySize)
+		s.dial().send(message("PUT", "/", "Content-Length: 16777217")).refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 

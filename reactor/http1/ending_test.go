@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 func TestHandlerLearnsThatItsClientHasGone(t *testing.T) {
@@ -141,7 +142,7 @@ func TestEndOfGraceAbortsDeferredReplies(t *testing.T) {
 func TestShutdownDoesNotWaitForARefusedUpload(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c := s.serve(s.routes, &Config{MaxBody: 1}).dial().send(message("PUT", "/", "Content-Length: 2"))
-		c.refused(errBodySize)
+		c.refused(refusalOf(httpwire.ErrBodySize))
 		start := time.Now()
 		s.loop.Shutdown(time.Minute)
 		<-s.stopped

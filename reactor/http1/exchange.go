@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // maxSpareBuffer is the largest buffer that the server keeps for the next request.
@@ -21,7 +22,7 @@ type exchange struct {
 	next   *exchange // in the connection's queue
 	held   int       // this exchange's part of conn.held
 
-	head    head
+	head    httpwire.RequestHead
 	raw     []byte // the head's bytes, once it is complete
 	body    []byte // a whole body
 	inbound *inbound

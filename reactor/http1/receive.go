@@ -3,6 +3,8 @@ package http1
 import (
 	"net/http"
 	"slices"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 const (
@@ -14,7 +16,7 @@ const (
 
 // inbound is the state of a body that did not come in one piece with its head.
 type inbound struct {
-	decoder  decoder
+	decoder  httpwire.Decoder
 	onBody   func(piece []byte, last bool)
 	progress int // bytes since the deadline was last moved
 	streamed bool
@@ -22,7 +24,7 @@ type inbound struct {
 }
 
 func (in *inbound) worthSkipping() bool {
-	return !in.decoder.chunked && in.decoder.left <= maxSkipped
+	return in.decoder.Left() >= 0 && in.decoder.Left() <= maxSkipped
 }
 
 // wantsBody reports whether x can take more of its body, if only to discard it.
@@ -36,13 +38,11 @@ func (c *conn) readHead(data []byte) int {
 	if x == nil {
 		x = c.newExchange()
 	}
-	n, err := x.head.parse(data, &c.srv.cfg)
-	if x.head.part != inMethod {
-		x.isHead = x.head.is(data, http.MethodHead)
-	}
+	n, err := x.head.Parse(data, httpwire.Limits{Target: c.srv.cfg.MaxTarget, Head: c.srv.cfg.MaxHeader})
+	x.isHead = x.head.Is(data, http.MethodHead)
 	switch {
 	case err != nil:
-		c.refuse(x, err)
+		c.refuse(x, refusalOf(err))
 		return len(data)
 	case n == 0:
 		x.keep()
@@ -52,12 +52,12 @@ func (c *conn) readHead(data []byte) int {
 	c.doneReading()
 	// Only safe methods may run side by side (RFC 9112, section 9.3.2). With bodies
 	// and upgrades alone too, 100 and 101 never have a reply to wait for.
-	x.alone = x.head.length != 0 || x.head.hasUpgrade || !x.isHead && !x.head.is(data, http.MethodGet)
+	x.alone = x.head.Length != 0 || x.head.HasUpgrade || !x.isHead && !x.head.Is(data, http.MethodGet)
 	if c.nextAlone = x.alone && c.first != nil; c.nextAlone {
 		return c.step(data)
 	}
 	x.raw = data[:n]
-	if x.head.length != 0 {
+	if x.head.Length != 0 {
 		return n + c.beginBody(x, data[n:])
 	}
 	c.dispatch(x)
@@ -66,7 +66,7 @@ func (c *conn) readHead(data []byte) int {
 
 // beginBody decides how a body is delivered. It returns how much of rest it used.
 func (c *conn) beginBody(x *exchange, rest []byte) int {
-	cfg, length := &c.srv.cfg, x.head.length
+	cfg, length := &c.srv.cfg, x.head.Length
 	streamed, limit := cfg.StreamBody != nil && x.askStreamBody(), cfg.MaxBody
 	if streamed {
 		limit = cfg.MaxStreamedBody
@@ -75,7 +75,7 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 	case c.state != serving:
 		return 0
 	case length > limit:
-		c.refuse(x, errBodySize)
+		c.refuse(x, refusalOf(httpwire.ErrBodySize))
 		return 0
 	case !streamed:
 		c.invite(x)
@@ -87,7 +87,7 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 	}
 	x.keep()
 	x.ownRequest()
-	x.inbound = &inbound{decoder: newDecoder(length, limit), streamed: streamed}
+	x.inbound = &inbound{decoder: httpwire.NewDecoder(length, limit), streamed: streamed}
 	c.reading = x
 	if streamed {
 		c.dispatch(x)
@@ -113,20 +113,20 @@ func (x *exchange) askStreamBody() bool {
 
 // invite sends 100 Continue, if the client is waiting for it.
 func (c *conn) invite(x *exchange) {
-	if x.head.expects && !x.reply.started {
-		x.head.expects = false
+	if x.head.Expects && !x.reply.started {
+		x.head.Expects = false
 		_, _ = c.rc.WriteString("HTTP/1.1 100 Continue\r\n\r\n") // OnClose follows a failure.
 	}
 }
 
 func (c *conn) readBody(x *exchange, data []byte) int {
 	in := x.inbound
-	piece, n, err := in.decoder.next(data, c.srv.cfg.MaxHeader)
+	piece, n, err := in.decoder.Next(data, c.srv.cfg.MaxHeader)
 	if err != nil {
-		c.refuse(x, err)
+		c.refuse(x, refusalOf(err))
 		return len(data)
 	}
-	last := in.decoder.done()
+	last := in.decoder.Done()
 	if in.progress += len(piece); last {
 		c.doneReading()
 	} else if in.progress >= bodyQuantum || in.streamed && len(piece) > 0 {
@@ -150,8 +150,8 @@ func (c *conn) readBody(x *exchange, data []byte) int {
 func (x *exchange) gather(piece []byte) {
 	if len(piece) > cap(x.body)-len(x.body) {
 		room := int64(max(len(piece), len(x.body)))
-		if d := &x.inbound.decoder; !d.chunked {
-			room = min(room, int64(len(piece))+d.left)
+		if left := x.inbound.decoder.Left(); left >= 0 {
+			room = min(room, int64(len(piece))+left)
 		}
 		x.body = append(slices.Grow([]byte(nil), len(x.body)+int(room)), x.body...)
 	}
@@ -196,7 +196,7 @@ func (c *conn) dispatch(x *exchange) {
 
 // expectNoMore has later input discarded, if x was the last request and is all in.
 func (c *conn) expectNoMore(x *exchange) {
-	if (x.head.lastRequest || x.reply.closes) && !x.head.hasUpgrade && c.reading == nil {
+	if (x.head.Last || x.reply.closes) && !x.head.HasUpgrade && c.reading == nil {
 		c.state = max(c.state, ending)
 	}
 }
@@ -215,6 +215,6 @@ func (c *conn) refuse(x *exchange, err *refusal) {
 		x.abandon(err)
 		x.fail(err)
 	}
-	x.reply.closes, x.tooLarge = true, err == errBodySize
+	x.reply.closes, x.tooLarge = true, err.status == http.StatusRequestEntityTooLarge
 	c.advance()
 }

@@ -3,17 +3,18 @@ package http1
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // A reply is what a handler has said so far. It is put into wire form only when
 // its turn comes, since only then is it known whether the connection stays open.
 type reply struct {
 	status   int
-	header   section
+	header   httpwire.Fields
 	body     []byte // not yet given to the connection
-	trailers section
+	trailers httpwire.Fields
 	length   int64 // the Content-Length that the handler set, if sized
 	written  int64
 
@@ -33,52 +34,34 @@ type reply struct {
 
 func (r *reply) addHeader(name, value string) {
 	switch {
-	case equalFold(name, "Content-Type"):
+	case httpwire.EqualFold(name, "Content-Type"):
 		if r.hasType = true; value == "" {
 			return
 		}
-	case equalFold(name, "Date"):
+	case httpwire.EqualFold(name, "Date"):
 		if r.hasDate = true; value == "" {
 			return
 		}
-	case equalFold(name, "Content-Length"):
-		r.length, r.sized = parseLength(strings.TrimSpace(value))
+	case httpwire.EqualFold(name, "Content-Length"):
+		r.length, r.sized = httpwire.ParseLength(strings.TrimSpace(value))
 		return
-	case equalFold(name, "Transfer-Encoding"):
+	case httpwire.EqualFold(name, "Transfer-Encoding"):
 		return
-	case equalFold(name, "Connection") && listHas([]byte(value), "close"):
+	case httpwire.EqualFold(name, "Connection") && httpwire.ListHas([]byte(value), "close"):
 		r.closes = true
 		return
-	case equalFold(name, "Connection") && equalFold(value, "keep-alive"):
+	case httpwire.EqualFold(name, "Connection") && httpwire.EqualFold(value, "keep-alive"):
 		return // That is for the server to say.
 	}
 	r.header = appendField(r.header, name, value)
 }
 
-func (r *reply) removeHeader(name string) {
-	kept := r.header[:0]
-	for left := r.header; len(left) > 0; {
-		other, _, rest := left.cut()
-		if !equalFold(other, name) {
-			kept = append(kept, left[:len(left)-len(rest)]...)
-		}
-		left = rest
-	}
-	r.header = kept
-}
-
 // appendField is the only way for user text into a reply's head or trailers.
 func appendField(dst []byte, name, value string) []byte {
-	if !isToken(name) {
+	if !httpwire.IsToken(name) {
 		panic(fmt.Sprintf("http1: %q is not a valid header name", strings.Clone(name)))
 	}
-	dst = append(append(dst, name...), ": "...)
-	start := len(dst)
-	dst = append(dst, value...)
-	for i := skipValue(dst, start); i < len(dst); i = skipValue(dst, i) {
-		dst[i] = ' '
-	}
-	return append(dst, "\r\n"...)
+	return httpwire.AppendField(dst, name, value)
 }
 
 // bodiless reports whether the status forbids a body (RFC 9110, section 15).
@@ -119,7 +102,7 @@ func (x *exchange) appendHead(dst []byte) []byte {
 	switch {
 	case r.closes:
 		return append(dst, "Connection: close\r\n\r\n"...)
-	case x.head.http10:
+	case x.head.HTTP10:
 		return append(dst, "Connection: keep-alive\r\n\r\n"...)
 	}
 	return append(dst, "\r\n"...)
@@ -132,29 +115,21 @@ func (x *exchange) appendFraming(dst []byte) []byte {
 	switch length := int64(len(r.body)); {
 	case r.unframed():
 	case r.bodiless():
-		dst = appendLength(dst, 0)
+		dst = httpwire.AppendLength(dst, 0)
 	case r.sized:
 		// The length may have been set after more than that was written.
 		r.length = max(r.length, length)
 		r.closes = r.closes || r.ended && x.short()
-		dst = appendLength(dst, r.length)
+		dst = httpwire.AppendLength(dst, r.length)
 	case x.isHead && !r.streaming && length == 0:
 		// The handler skipped the body, so the length that GET would have is unknown.
-	case !r.streaming && (r.trailers == nil || x.head.http10):
-		dst = appendLength(dst, length)
-	case x.head.http10:
+	case !r.streaming && (r.trailers == nil || x.head.HTTP10):
+		dst = httpwire.AppendLength(dst, length)
+	case x.head.HTTP10:
 		r.closes = r.closes || !x.isHead
 	default:
 		r.chunked = !x.isHead
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
 	}
 	return dst
-}
-
-func appendLength(dst []byte, n int64) []byte {
-	dst = append(dst, "Content-Length: "...)
-	if n >= 10 && n < 100 {
-		return append(dst, '0'+byte(n/10), '0'+byte(n%10), '\r', '\n')
-	}
-	return append(strconv.AppendInt(dst, n, 10), "\r\n"...)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // A Request is what a client asked for. Its methods must be called on the loop's
@@ -29,7 +30,7 @@ func (r *Request) exchange() *exchange {
 // Method returns the method as it was sent, such as "GET".
 func (r *Request) Method() string {
 	x := r.exchange()
-	return methodName(x.head.method.of(x.raw))
+	return methodName(x.head.Method.Of(x.raw))
 }
 
 // methodName spares the usual methods an allocation.
@@ -50,7 +51,7 @@ func methodName(p []byte) string {
 // Target returns the request target exactly as it was sent, such as "/a%20b?c=d".
 func (r *Request) Target() string {
 	x := r.exchange()
-	return string(x.head.target.of(x.raw))
+	return string(x.head.Target.Of(x.raw))
 }
 
 // Path returns the target's path with its escapes decoded, such as "/a b". It is
@@ -59,9 +60,9 @@ func (r *Request) Path() string { return string(r.path()) }
 
 func (r *Request) path() []byte {
 	x := r.exchange()
-	switch path := x.head.path.of(x.raw); {
-	case x.head.escaped:
-		return appendUnescaped(make([]byte, 0, len(path)), path)
+	switch path := x.head.Path.Of(x.raw); {
+	case x.head.Escaped:
+		return httpwire.AppendUnescaped(make([]byte, 0, len(path)), path)
 	case len(path) > 0 || r.x == nil:
 		return path
 	}
@@ -73,12 +74,12 @@ func (r *Request) RawQuery() string { return string(r.rawQuery()) }
 
 func (r *Request) rawQuery() []byte {
 	x := r.exchange()
-	return bytes.TrimPrefix(x.raw[x.head.path.to:x.head.target.to], []byte("?"))
+	return bytes.TrimPrefix(x.raw[x.head.Path.To:x.head.Target.To], []byte("?"))
 }
 
 // Proto returns "HTTP/1.0" or "HTTP/1.1".
 func (r *Request) Proto() string {
-	if r.exchange().head.http10 {
+	if r.exchange().head.HTTP10 {
 		return "HTTP/1.0"
 	}
 	return "HTTP/1.1"
@@ -89,8 +90,8 @@ func (r *Request) Proto() string {
 func (r *Request) Host() string { return string(r.host()) }
 
 func (r *Request) host() []byte {
-	if x := r.exchange(); x.head.host.to > 0 {
-		return x.head.host.of(x.raw)
+	if x := r.exchange(); x.head.Host.To > 0 {
+		return x.head.Host.Of(x.raw)
 	}
 	return r.header("Host")
 }
@@ -100,41 +101,41 @@ func (r *Request) host() []byte {
 func (r *Request) Header(name string) string { return string(r.header(name)) }
 
 func (r *Request) header(name string) []byte {
-	value, _, _ := r.exchange().fields().find(name)
+	value, _, _ := r.exchange().fields().Find(name)
 	return value
 }
 
 // Headers yields every header's name and value, in the order and case in which
 // they were sent. Range over it at once.
 func (r *Request) Headers() iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) { r.exchange().fields().all()(yield) }
+	return func(yield func(string, string) bool) { r.exchange().fields().All()(yield) }
 }
 
 // HeaderHasToken reports whether a comma-separated header, such as Connection,
 // lists token on any of its lines. Letter case does not matter.
 func (r *Request) HeaderHasToken(name, token string) bool {
-	return r.exchange().fields().hasToken(name, token)
+	return r.exchange().fields().HasToken(name, token)
 }
 
-func (x *exchange) fields() section {
+func (x *exchange) fields() httpwire.Fields {
 	if x.raw == nil {
 		return nil
 	}
-	return x.raw[x.head.fields : len(x.raw)-len("\r\n")]
+	return x.head.Fields(x.raw)
 }
 
 // Trailers yields the fields that followed a chunked body, once that has ended.
 // They are never mixed with the headers.
 func (r *Request) Trailers() iter.Seq2[string, string] {
 	if in := r.exchange().inbound; in != nil {
-		return in.decoder.trailers.all()
+		return in.decoder.Trailers().All()
 	}
-	return section(nil).all()
+	return httpwire.Fields(nil).All()
 }
 
 // ContentLength returns the size that the body was declared to have: 0 if there
 // is none, and -1 if it is chunked.
-func (r *Request) ContentLength() int64 { return r.exchange().head.length }
+func (r *Request) ContentLength() int64 { return r.exchange().head.Length }
 
 // Body returns the whole body, or nil if it is streamed. The bytes are the
 // server's, and valid only until the handler returns; but a slice obtained after

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 const chunked = "Transfer-Encoding: chunked"
@@ -88,7 +90,7 @@ func TestExpectContinueIsAnsweredBeforeTheBody(t *testing.T) {
 		c.expect(http.StatusContinue, "")
 		c.send("hi").ok("/hi")
 		c.send(get("/none", "Expect: 100-continue")).ok("/none")
-		c.send(message("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(errBodySize)
+		c.send(message("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 
@@ -203,18 +205,18 @@ func TestBadStreamedBodyIsRefusedAndReported(t *testing.T) {
 			r.OnBody(func([]byte, bool) {})
 		}, &Config{StreamBody: streamAll, MaxStreamedBody: 10})
 		start := message("POST", "/hold", chunked) + "6\r\nabcdef\r\n"
-		s.dial().send(start, "zz\r\n", get("/hidden")).refused(errChunkSize)
-		s.dial().send(start, "5\r\n").refused(errBodySize)
+		s.dial().send(start, "zz\r\n", get("/hidden")).refused(refusalOf(httpwire.ErrChunkSize))
+		s.dial().send(start, "5\r\n").refused(refusalOf(httpwire.ErrBodySize))
 		s.dial().send(start).refused(errSlowBody)
 		c := s.dial().send(start)
 		require.NoError(t, c.CloseWrite())
 		c.refused(errTruncated)
-		s.dial().send(post("/unseen", "eleven byte")).refused(errBodySize)
+		s.dial().send(post("/unseen", "eleven byte")).refused(refusalOf(httpwire.ErrBodySize))
 
 		synctest.Wait()
 		require.Len(t, s.aborts, 4)
 		assert.Len(t, s.served, 4)
-		assert.ErrorContains(t, s.aborts[0], errChunkSize.reason)
+		assert.ErrorContains(t, s.aborts[0], refusalOf(httpwire.ErrChunkSize).reason)
 		assert.ErrorIs(t, s.aborts[1], ErrBodyRefused)
 		assert.NotErrorIs(t, s.aborts[1], os.ErrDeadlineExceeded)
 		assert.ErrorIs(t, s.aborts[2], os.ErrDeadlineExceeded)

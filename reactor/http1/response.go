@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // A Response is the reply to one request. Its methods must be called on the
@@ -56,7 +57,7 @@ func checkStatus(code int) {
 // the reply. Content-Length, if set, is enforced, and lets a stream go unchunked.
 func (w *Response) SetHeader(name, value string) {
 	if r := w.unflushed(); r != nil {
-		r.removeHeader(name)
+		r.header = r.header.Remove(name)
 		r.addHeader(name, value)
 	}
 }
@@ -88,7 +89,7 @@ func (w *Response) Write(p []byte) (int, error) { return write(w, p) }
 // WriteString is Write for a string.
 func (w *Response) WriteString(s string) (int, error) { return write(w, s) }
 
-func write[T text](w *Response, p T) (int, error) {
+func write[T httpwire.Text](w *Response, p T) (int, error) {
 	x := w.open()
 	if x == nil {
 		return 0, net.ErrClosed

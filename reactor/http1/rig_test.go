@@ -241,3 +241,10 @@ func pattern(n int) string {
 	}
 	return b.String()[:n]
 }
+
+const (
+	getLine     = "GET / HTTP/1.1\r\n"
+	getHead     = getLine + "Host: a\r\n"
+	postHead    = "POST / HTTP/1.1\r\nHost: a\r\n"
+	chunkedHead = postHead + "Transfer-Encoding: chunked\r\n\r\n"
+)

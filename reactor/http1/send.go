@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 const (
@@ -84,7 +84,7 @@ func (c *conn) start(x *exchange) {
 func (x *exchange) isUsual() bool {
 	c, r := x.conn, &x.reply
 	return x == c.srv.spare && c.first == x && !c.draining &&
-		!x.isHead && !x.head.http10 && !x.head.lastRequest &&
+		!x.isHead && !x.head.HTTP10 && !x.head.Last &&
 		r.status == http.StatusOK && !r.streaming && !r.sized && !r.closes && r.trailers == nil && len(r.body) <= smallBody
 }
 
@@ -95,7 +95,7 @@ func (c *conn) sendUsual(x *exchange) {
 	if len(r.header) > 0 {
 		out = append(out, r.header...)
 	}
-	s.out = append(append(appendLength(out, int64(len(r.body))), "\r\n"...), r.body...)
+	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), "\r\n"...), r.body...)
 	_, _ = c.rc.Write(s.out) // A failed write has aborted the connection, and OnClose follows.
 	c.first, c.last, c.inFlight = nil, nil, 0
 }
@@ -103,11 +103,11 @@ func (c *conn) sendUsual(x *exchange) {
 // endsWith reports whether x is known to be the connection's last exchange.
 func (c *conn) endsWith(x *exchange) bool {
 	switch {
-	case x.head.lastRequest:
+	case x.head.Last:
 		return true
 	case c.reading == x:
 		// A client that still awaits 100 Continue may or may not send its body.
-		return c.draining || x.head.expects || x.reply.ended && !x.inbound.worthSkipping()
+		return c.draining || x.head.Expects || x.reply.ended && !x.inbound.worthSkipping()
 	}
 	return c.draining && x.next == nil && c.reading == nil
 }
@@ -129,13 +129,13 @@ func (x *exchange) sendHeld(body []byte) {
 }
 
 // sendBody writes a piece of a reply whose head has left.
-func sendBody[T text](x *exchange, p T) (err error) {
+func sendBody[T httpwire.Text](x *exchange, p T) (err error) {
 	if len(p) == 0 {
 		return nil // An empty chunk would end the body.
 	}
 	rc, s := x.conn.rc, x.conn.srv
 	if x.reply.chunked {
-		s.out = append(strconv.AppendInt(s.out[:0], int64(len(p)), 16), "\r\n"...)
+		s.out = httpwire.AppendChunkSize(s.out[:0], int64(len(p)))
 		_, _ = rc.Write(s.out) // If this fails, so does the next.
 	}
 	switch p := any(p).(type) {
@@ -161,7 +161,7 @@ func (c *conn) finish(x *exchange) {
 	x.next = nil
 	x.release()
 	if r.chunked && !r.broken {
-		_, _ = c.rc.Write(append(append(append(c.srv.out[:0], "0\r\n"...), r.trailers...), "\r\n"...))
+		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.out[:0], r.trailers))
 	}
 	switch {
 	case r.status == http.StatusSwitchingProtocols:

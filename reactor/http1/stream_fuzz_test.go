@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -55,7 +56,7 @@ func converse(t *testing.T, faults *reactortest.Faults, pieces ...string) (repli
 		if faults != nil {
 			reactortest.Inject(t, *faults)
 		}
-		s, cfg := newRig(t), smallLimits()
+		s, cfg := newRig(t), &Config{MaxTarget: 100, MaxHeader: 400, MaxBody: 1000}
 		cfg.MaxInFlight, cfg.HeaderTimeout, cfg.BodyTimeout = 3, never, never
 		cfg.StreamBody = wantsPieces
 		c := s.serve(s.describe, cfg).dial()
@@ -81,7 +82,7 @@ var conversation = get("/later") + get("/flush?a") + message("HEAD", "/%41") + p
 func TestSplitAtAnyOffsetGivesTheSameReplies(t *testing.T) {
 	want, _ := converse(t, nil, conversation)
 	require.Equal(t, 7, strings.Count(want, "HTTP/1.1 200 OK"))
-	require.True(t, strings.HasSuffix(want, errFieldName.reason+"\n"))
+	require.True(t, strings.HasSuffix(want, refusalOf(httpwire.ErrFieldName).reason+"\n"))
 	for at := 1; at < len(conversation); at++ {
 		got, _ := converse(t, nil, conversation[:at], conversation[at:])
 		require.Equal(t, want, got, "split at %d", at)
@@ -93,8 +94,12 @@ func FuzzServerRepliesAlikeOnAFaultyNetwork(f *testing.F) {
 		f.Add(conversation, seed)
 	}
 	f.Add(strings.Repeat(get("/later/flush"), 4)+get("/flush"), uint64(218)) // a stream that ends before its turn
-	for _, c := range wellFormed {
-		f.Add(c.input+post("/pieces/flush", "hi")+strings.Repeat(get("/later/flush"), 4), uint64(0))
+	for _, request := range []string{
+		"\n" + getHead + "\r\n", "GET / HTTP/1.1\nHost: a\n\n", getHead + "\n", "GET / HTTP/1.0\r\n\r\n",
+		message("OPTIONS", "*"), get("http://b?q"), get("/", "Content-Length: 2") + "hi",
+		chunkedHead + "2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n",
+	} {
+		f.Add(request+post("/pieces/flush", "hi")+strings.Repeat(get("/later/flush"), 4), uint64(0))
 	}
 	f.Fuzz(func(t *testing.T, stream string, seed uint64) {
 		if len(stream) > 8<<10 {

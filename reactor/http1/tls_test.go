@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // serveTLS returns a function that dials the server, and gives the TLS end to write to.
@@ -75,7 +76,7 @@ func TestTLSRefusalReachesAClientThatSendsFirst(t *testing.T) {
 		c, secured := s.serveTLS(s.routes, &Config{MaxBody: 1})()
 		_, err := io.WriteString(secured, post("/", pattern(1<<20)))
 		require.NoError(t, err)
-		c.refused(errBodySize)
+		c.refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 

@@ -18,7 +18,7 @@ func (w *Response) Upgrade(protocol string, h reactor.Handler) error {
 	if x == nil {
 		return net.ErrClosed
 	}
-	asked := x.head.hasUpgrade && x.fields().hasToken("Connection", "upgrade") && x.fields().hasToken("Upgrade", protocol)
+	asked := x.head.HasUpgrade && x.fields().HasToken("Connection", "upgrade") && x.fields().HasToken("Upgrade", protocol)
 	if !asked || x.reply.streaming || x.conn.reading == x {
 		return ErrNotUpgradable
 	}

@@ -1,4 +1,4 @@
-package http1
+package httpwire
 
 import (
 	"encoding/binary"
@@ -27,7 +27,7 @@ func classify() (table [256]uint8) {
 		table[b] = valueByte | queryByte | pathByte
 	}
 	for b := 0x80; b <= 0xff; b++ {
-		table[b] = valueByte
+		table[b] = valueByte | queryByte | pathByte // Clients send UTF-8 unescaped.
 	}
 	table['#'] = valueByte
 	table['?'] &^= pathByte
@@ -40,17 +40,19 @@ func classify() (table [256]uint8) {
 	return table
 }
 
-type text interface{ ~string | ~[]byte }
+// Text is bytes in either of their forms.
+type Text interface{ ~string | ~[]byte }
 
 // skip returns the first index from i on whose byte is outside class, or len(s).
-func skip[T text](s T, i int, class uint8) int {
+func skip[T Text](s T, i int, class uint8) int {
 	for i < len(s) && classes[s[i]]&class != 0 {
 		i++
 	}
 	return i
 }
 
-func isToken(s string) bool { return s != "" && skip(s, 0, tokenByte) == len(s) }
+// IsToken reports whether s can be a method or the name of a field.
+func IsToken(s string) bool { return s != "" && skip(s, 0, tokenByte) == len(s) }
 
 // skipValue is skip for valueByte, eight bytes at a time: values make up most of a request.
 func skipValue(p []byte, i int) int {
@@ -87,16 +89,17 @@ func skipBlanks(p []byte) []byte {
 	return p
 }
 
-func trimBlanks(p []byte) []byte {
+// TrimBlanks takes the spaces and tabs off both ends of p.
+func TrimBlanks(p []byte) []byte {
 	for len(p) > 0 && isBlank(p[len(p)-1]) {
 		p = p[:len(p)-1]
 	}
 	return skipBlanks(p)
 }
 
-// equalFold ignores ASCII case only. Unicode folding would take the Kelvin sign
+// EqualFold ignores ASCII case only. Unicode folding would take the Kelvin sign
 // for the k of "chunked", which no proxy does.
-func equalFold[T text](a T, b string) bool {
+func EqualFold[T Text](a T, b string) bool {
 	if len(a) != len(b) {
 		return false
 	}
@@ -119,8 +122,8 @@ func unhex(b byte) int {
 	return -1
 }
 
-// parseLength reads a decimal number that has no sign and fits an int64.
-func parseLength[T text](s T) (n int64, ok bool) {
+// ParseLength reads a decimal number that has no sign and fits an int64.
+func ParseLength[T Text](s T) (n int64, ok bool) {
 	for i := range len(s) {
 		digit := int64(s[i] - '0')
 		if digit > 9 || n > (math.MaxInt64-digit)/10 {

@@ -1,4 +1,4 @@
-package http1
+package httpwire
 
 import (
 	"bufio"
@@ -42,8 +42,8 @@ func FuzzRequestsEndWhereNetHTTPEndsThem(f *testing.F) {
 		reader := bufio.NewReader(source)
 		for _, want := range ours {
 			// ReadRequest leaves it to its server to skip empty lines.
-			for next, _ := reader.Peek(2); string(next) == "\r\n"; next, _ = reader.Peek(2) {
-				_, _ = reader.Discard(2)
+			for next, _ := reader.Peek(1); bytes.ContainsAny(next, "\r\n"); next, _ = reader.Peek(1) {
+				_, _ = reader.Discard(1)
 			}
 			theirs, err := http.ReadRequest(reader)
 			if err != nil {

@@ -1,4 +1,4 @@
-package http1
+package httpwire
 
 import (
 	"bytes"
@@ -23,30 +23,47 @@ const (
 	bodyDone
 )
 
-// A decoder takes the framing off a request's body, sized or chunked.
-type decoder struct {
-	scan     fieldScanner // its pos also serves the chunk line
+// A Decoder takes the framing off a body, sized or chunked. It is strict about
+// line endings, since a chunk that can be read two ways can hide a request.
+type Decoder struct {
+	scan     FieldScanner // its Pos also serves the chunk line
 	left     int64        // of this chunk, or of a sized body
 	allowed  int64        // how much more the limit admits
 	excess   int64        // framing bytes that no data has made up for
-	trailers section
+	trailers Fields
 	part     bodyPart
 	chunked  bool
 }
 
-// newDecoder reads length bytes, or chunks if length is negative.
-func newDecoder(length, limit int64) decoder {
+// NewDecoder reads length bytes or, if length is negative, chunks of up to limit
+// bytes in all. For a body that ends with its connection, give math.MaxInt64.
+func NewDecoder(length, limit int64) Decoder {
 	if length < 0 {
-		return decoder{chunked: true, part: inChunkLine, allowed: limit}
+		return Decoder{chunked: true, part: inChunkLine, allowed: limit}
 	}
-	return decoder{left: length}
+	if length == 0 {
+		return Decoder{part: bodyDone}
+	}
+	return Decoder{left: length}
 }
 
-func (d *decoder) done() bool { return d.part == bodyDone }
+// Done reports whether the body has ended.
+func (d *Decoder) Done() bool { return d.part == bodyDone }
 
-// next consumes n bytes of data, of which piece is body. It needs the rest again,
+// Left returns how much of a sized body is still to come, or -1 if it is chunked.
+func (d *Decoder) Left() int64 {
+	if d.chunked {
+		return -1
+	}
+	return d.left
+}
+
+// Trailers returns the fields that followed a chunked body. They are a copy.
+func (d *Decoder) Trailers() Fields { return d.trailers }
+
+// Next consumes n bytes of data, of which piece is body. It needs the rest again,
 // with more, when n is 0.
-func (d *decoder) next(data []byte, maxTrailers int) (piece []byte, n int, err *refusal) {
+func (d *Decoder) Next(data []byte, maxTrailers int) (piece []byte, n int, err *Error) {
 	switch d.part {
 	case inChunkLine:
 		n, err = d.readChunkLine(data, maxTrailers)
@@ -61,7 +78,7 @@ func (d *decoder) next(data []byte, maxTrailers int) (piece []byte, n int, err *
 	return piece, n, err
 }
 
-func (d *decoder) readData(available int) int {
+func (d *Decoder) readData(available int) int {
 	n := min(int64(available), d.left)
 	switch d.left -= n; {
 	case d.left == 0 && d.chunked:
@@ -72,24 +89,24 @@ func (d *decoder) readData(available int) int {
 	return int(n)
 }
 
-func (d *decoder) readChunkEnd(data []byte) (int, *refusal) {
-	if ok, err := lineEnds(data, errChunkEnd); !ok {
+func (d *Decoder) readChunkEnd(data []byte) (int, *Error) {
+	if ok, err := lineEnds(data, ErrChunkEnd); !ok {
 		return 0, err
 	}
 	d.part = inChunkLine
 	return 2, nil
 }
 
-func (d *decoder) readChunkLine(data []byte, maxExcess int) (int, *refusal) {
+func (d *Decoder) readChunkLine(data []byte, maxExcess int) (int, *Error) {
 	if len(data) > 0 && unhex(data[0]) < 0 {
-		return 0, errChunkSize
+		return 0, ErrChunkSize
 	}
 	data = data[:min(len(data), maxChunkLine)]
-	end := skipValue(data, d.scan.pos)
-	d.scan.pos = end
-	if ok, err := lineEnds(data[end:], errChunkExt); !ok {
+	end := skipValue(data, d.scan.Pos)
+	d.scan.Pos = end
+	if ok, err := lineEnds(data[end:], ErrChunkExt); !ok {
 		if err == nil && len(data) == maxChunkLine {
-			err = errChunkExtBig
+			err = ErrChunkExtBig
 		}
 		return 0, err
 	}
@@ -99,30 +116,32 @@ func (d *decoder) readChunkLine(data []byte, maxExcess int) (int, *refusal) {
 	case err != nil:
 		return 0, err
 	case size > d.allowed:
-		return 0, errBodySize
+		return 0, ErrBodySize
 	case d.excess > int64(maxExcess):
-		return 0, errChunkExtBig
+		return 0, ErrChunkExtBig
 	case size == 0:
 		d.part = inTrailers
 	default:
 		d.part = inData
 	}
-	d.left, d.scan.pos = size, 0
+	d.left, d.scan.Pos = size, 0
 	d.allowed -= size
 	return end + 2, nil
 }
 
-func (d *decoder) readTrailers(data []byte, limit int) (int, *refusal) {
+func (d *Decoder) readTrailers(data []byte, limit int) (int, *Error) {
 	data = data[:min(len(data), limit)]
 	for {
-		switch name, _, err := d.scan.next(data); {
+		switch name, _, err := d.scan.Next(data); {
 		case err != nil:
 			return 0, err
-		case d.scan.done:
+		case d.scan.endings&bareLF != 0:
+			return 0, ErrLineEnding
+		case d.scan.Done:
 			d.trailers, d.part = bytes.Clone(data[:d.scan.line]), bodyDone
-			return d.scan.pos, nil
+			return d.scan.Pos, nil
 		case name == nil && len(data) == limit:
-			return 0, errHeaderSize
+			return 0, ErrHeaderSize
 		case name == nil:
 			return 0, nil
 		}
@@ -131,20 +150,20 @@ func (d *decoder) readTrailers(data []byte, limit int) (int, *refusal) {
 
 // parseChunkLine returns a chunk's size. Extensions mean nothing to us, but a
 // malformed one may end elsewhere for a proxy, so they are checked.
-func parseChunkLine(line []byte) (size int64, err *refusal) {
+func parseChunkLine(line []byte) (size int64, err *Error) {
 	for ; len(line) > 0 && unhex(line[0]) >= 0; line = line[1:] {
 		if size > math.MaxInt64>>4 {
-			return 0, errChunkSize
+			return 0, ErrChunkSize
 		}
 		size = size<<4 | int64(unhex(line[0]))
 	}
 	if len(line) > 0 && !bytes.HasPrefix(skipBlanks(line), []byte(";")) {
-		return 0, errChunkSize
+		return 0, ErrChunkSize
 	}
 	for len(line) > 0 {
 		var ok bool
 		if line, ok = cutExtension(line); !ok {
-			return 0, errChunkExt
+			return 0, ErrChunkExt
 		}
 	}
 	return size, nil

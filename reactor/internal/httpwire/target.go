@@ -1,4 +1,4 @@
-package http1
+package httpwire
 
 import (
 	"bytes"
@@ -6,40 +6,40 @@ import (
 )
 
 // splitTarget finds the host and the path in any form of target (RFC 9112, section 3.2).
-func (h *head) splitTarget(data []byte) *refusal {
-	switch target := h.target.of(data); {
-	case h.is(data, http.MethodConnect):
-		return errConnect
-	case string(target) == "*" && h.is(data, http.MethodOptions):
+func (h *RequestHead) splitTarget(data []byte) *Error {
+	switch target := h.Target.Of(data); {
+	case h.Is(data, http.MethodConnect):
+		return ErrConnect
+	case string(target) == "*" && h.Is(data, http.MethodOptions):
 		return nil
 	case target[0] != '/':
 		if err := h.splitURL(data); err != nil {
 			return err
 		}
 	}
-	if i := bytes.IndexByte(h.path.of(data), '?'); i >= 0 {
-		h.path.to = h.path.from + i
+	if i := bytes.IndexByte(h.Path.Of(data), '?'); i >= 0 {
+		h.Path.To = h.Path.From + i
 	}
-	path := h.path.of(data)
-	if h.escaped = bytes.IndexByte(path, '%') >= 0; h.escaped && !validEscapes(path) {
-		return errEscape
+	path := h.Path.Of(data)
+	if h.Escaped = bytes.IndexByte(path, '%') >= 0; h.Escaped && !validEscapes(path) {
+		return ErrEscape
 	}
 	return nil
 }
 
-func (h *head) splitURL(data []byte) *refusal {
-	scheme, rest, ok := bytes.Cut(h.target.of(data), []byte("://"))
-	if !ok || !equalFold(scheme, "http") && !equalFold(scheme, "https") {
-		return errTargetForm
+func (h *RequestHead) splitURL(data []byte) *Error {
+	scheme, rest, ok := bytes.Cut(h.Target.Of(data), []byte("://"))
+	if !ok || !EqualFold(scheme, "http") && !EqualFold(scheme, "https") {
+		return ErrTargetForm
 	}
-	h.host = span{h.target.to - len(rest), h.target.to}
+	h.Host = Span{h.Target.To - len(rest), h.Target.To}
 	if i := bytes.IndexAny(rest, "/?"); i >= 0 {
-		h.host.to = h.host.from + i
+		h.Host.To = h.Host.From + i
 	}
-	if !validHost(h.host.of(data)) {
-		return errHost
+	if !validHost(h.Host.Of(data)) {
+		return ErrHost
 	}
-	h.path.from = h.host.to
+	h.Path.From = h.Host.To
 	return nil
 }
 
@@ -52,8 +52,8 @@ func validEscapes(p []byte) bool {
 	return true
 }
 
-// appendUnescaped decodes a path that has passed validEscapes.
-func appendUnescaped(dst, path []byte) []byte {
+// AppendUnescaped decodes the path of a request that has been parsed.
+func AppendUnescaped(dst, path []byte) []byte {
 	for i := 0; i < len(path); i++ {
 		b := path[i]
 		if b == '%' {
@@ -63,6 +63,19 @@ func appendUnescaped(dst, path []byte) []byte {
 		dst = append(dst, b)
 	}
 	return dst
+}
+
+// validHostField also admits what clients of a Unix socket send: nothing, or its path.
+func validHostField(p []byte) bool {
+	if len(p) == 0 || p[0] != '/' {
+		return hostLength(p) == len(p)
+	}
+	for name := range bytes.SplitSeq(p, []byte("/")) {
+		if skip(name, 0, hostByte) < len(name) || string(name) == ".." {
+			return false
+		}
+	}
+	return true
 }
 
 // validHost reports whether p is a name or an address, then perhaps a port.
