@@ -26,6 +26,9 @@ func (f *fifo[T]) grow() {
 	f.ring, f.first = ring, 0
 }
 
+// peek returns the item that pop would.
+func (f *fifo[T]) peek() *T { return &f.ring[f.first] }
+
 func (f *fifo[T]) pop() T {
 	var zero T
 	item := f.ring[f.first]

@@ -44,7 +44,7 @@ type Loop struct {
 	ticks, microtasks, afterDrain fifo[task]
 	pending                       fifo[*Conn]
 	idleHooks, prepareHooks       hookList
-	posts                         fifo[post] // the batch that was taken from the inbox
+	posts                         takenPosts
 	immediates                    fifo[*Immediate]
 	closes                        closeQueue
 	timers                        timers.Queue[*Timer]

@@ -39,7 +39,9 @@ func (l *Loop) poll(mayBlock bool) error {
 		}
 	}
 	l.runPosts()
-	l.advanceShutdown()
+	if !l.postsPrecedeShutdown() {
+		l.advanceShutdown()
+	}
 	l.flush()
 	return nil
 }

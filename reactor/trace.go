@@ -61,7 +61,7 @@ func (l *Loop) counts() seam.Counts {
 		Immediates: l.referenced.immediates,
 		Closes:     l.closes.len(),
 		Pending:    l.pending.len,
-		Posts:      l.posts.len + int(l.inbox.waiting.Load()),
+		Posts:      l.posts.len() + l.inbox.len(),
 		Timers:     l.referenced.timers,
 		Conns:      l.referenced.conns,
 		Listeners:  l.referenced.listeners,

@@ -13,7 +13,7 @@ import (
 // whatever blocks or takes long. work must not touch the loop, other than through [Loop.Post].
 //
 // Jobs start in the order given, at most [WithWorkers] at once, and keep the loop alive. done runs
-// exactly once. Its error is work's own, or:
+// exactly once, after the posts that work made. Its error is work's own, or:
 //   - that of ctx, if it ended while the job was waiting, which then never starts;
 //   - a [*PanicError], if work panicked or called [runtime.Goexit];
 //   - [ErrTooManyJobs], if 262,144 jobs were waiting already;
@@ -24,7 +24,7 @@ func Work[T any](ctx context.Context, l *Loop, work func(context.Context) (T, er
 	l.check("Work")
 	mustBeFunc("Work", work == nil || done == nil)
 	var result T // the worker's until it has posted
-	j := &job{loop: l, subject: reflect.ValueOf(done)}
+	j := &job{loop: l, subject: reflect.ValueOf(done), began: l.inbox.usersPosts()}
 	j.ctx, j.cancel = context.WithCancel(ctx)
 	j.cancellable = ctx.Done() != nil
 	j.work = func() (err error) {
@@ -48,6 +48,7 @@ type job struct {
 	work    func() error
 	done    func(ran bool, err error)
 	subject reflect.Value // the user's done
+	began   uint64        // how many posts users had made when Work was called
 
 	cancellable bool // by the user
 
@@ -85,7 +86,7 @@ func (l *Loop) submit(j *job) {
 func (j *job) finish(from sender, ran bool, err error) {
 	l := j.loop
 	queued := l.stamp()
-	l.post(from, func() {
+	l.postResult(from, j.began, func() {
 		if j.owed == nil {
 			return
 		}
