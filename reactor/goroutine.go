@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"bytes"
+	"cmp"
 	"runtime"
 	"strconv"
 )
@@ -19,7 +20,7 @@ func (l *Loop) check(method string) {
 }
 
 func (l *Loop) checkGoroutine(method string) {
-	if owner := l.owner.Load(); owner != 0 && owner != goroutineID() {
+	if owner := l.owner.Load(); owner != 0 && cmp.Or(l.guests.running.Load(), owner) != goroutineID() {
 		panic("reactor: " + method + " was called off the loop's goroutine; use Loop.Post")
 	}
 }

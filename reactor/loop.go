@@ -39,6 +39,7 @@ type Loop struct {
 	helpers helpers
 	workers workers
 	owner   atomic.Uint64 // with checking, the goroutine that is running the loop
+	guests  guests
 
 	// What the phases run.
 	ticks, microtasks, afterDrain fifo[task]

@@ -34,6 +34,7 @@ type tracer struct {
 	lastTick    moment               // when the latest of them did
 	turnBegan   moment               // when the poll last returned, unless the loop is asleep or stopped
 	goroutine   atomic.Uint64
+	task        atomic.Uint64 // the goroutine that runs in the stead of that one, or 0
 	closed      atomic.Bool
 	counts      sharedCounts
 	spent       [phases]atomic.Int64
@@ -155,6 +156,8 @@ func (t *tracer) Attribute(pc uintptr, handler reflect.Type) {
 	}
 	t.site.Store(t.sites.intern(last.kind, pc, handler))
 }
+
+func (t *tracer) Lend(goroutine uint64) { t.task.Store(goroutine) }
 
 func (t *tracer) Leave() {
 	s, entered, phase := t.site.Load(), t.entered.load(), seam.Phase(t.phase.Load())

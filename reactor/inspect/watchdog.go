@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -155,7 +156,7 @@ func (w *watchdog) report(s *stall, now time.Duration) {
 		log = log.With("skipped", skipped)
 	}
 	// A stack that was taken after the loop went on would blame the wrong function.
-	if taken := stackOf(w.tracer.goroutine.Load()); taken != nil && w.heldSince() == s.began {
+	if taken := stackOf(cmp.Or(w.tracer.task.Load(), w.tracer.goroutine.Load())); taken != nil && w.heldSince() == s.began {
 		s.stack.Store(taken)
 		if taken.culprit != "" {
 			log = log.With("in", taken.culprit)

@@ -18,6 +18,9 @@ type Tracer interface {
 	// Attribute says whose work the callback does from now on, as a Callback's PC or Handler would.
 	// It may also come outside a callback.
 	Attribute(pc uintptr, handler reflect.Type)
+	// Lend says which goroutine runs the callback from now on: a task's, or with 0 the loop's own again.
+	// It may also come outside a callback.
+	Lend(goroutine uint64)
 	// Detach is called once, when the loop has been closed.
 	Detach()
 }

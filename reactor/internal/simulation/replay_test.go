@@ -27,6 +27,7 @@ func (tracer) Attach(seam.Probe)               {}
 func (tracer) Phase(seam.Phase)                {}
 func (tracer) Attribute(uintptr, reflect.Type) {}
 func (tracer) Leave()                          {}
+func (tracer) Lend(uint64)                     {}
 func (tracer) Detach()                         {}
 
 // crowded has every kind of goroutine at once: two loops, two blocking clients, look-ups and handshakes.
