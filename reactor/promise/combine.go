@@ -16,7 +16,7 @@ type Result[T any] struct {
 // them is. With no promises it is fulfilled at once.
 func All[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[[]T] {
 	values := make([]T, len(ps))
-	return combine(l, ps, func(all *Promise[[]T], i int, p *Promise[T]) {
+	return combine("promise.All", l, ps, func(all *Promise[[]T], i int, p *Promise[T]) {
 		if p.err != nil {
 			all.reject(p.err)
 		}
@@ -28,7 +28,7 @@ func All[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[[]T] {
 // With no promises it is fulfilled at once.
 func AllSettled[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[[]Result[T]] {
 	results := make([]Result[T], len(ps))
-	return combine(l, ps, func(_ *Promise[[]Result[T]], i int, p *Promise[T]) {
+	return combine("promise.AllSettled", l, ps, func(_ *Promise[[]Result[T]], i int, p *Promise[T]) {
 		results[i] = Result[T]{p.value, p.err}
 	}, func(all *Promise[[]Result[T]]) { all.resolve(results) })
 }
@@ -36,7 +36,7 @@ func AllSettled[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[[]Result[T]]
 // Race returns a promise with the outcome of the first of ps to settle.
 // With no promises it never settles.
 func Race[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[T] {
-	return combine(l, ps, func(first *Promise[T], _ int, p *Promise[T]) {
+	return combine("promise.Race", l, ps, func(first *Promise[T], _ int, p *Promise[T]) {
 		first.settle(p.value, p.err)
 	}, func(*Promise[T]) {})
 }
@@ -45,7 +45,7 @@ func Race[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[T] {
 // there are none, it is rejected with an error whose Unwrap() []error gives theirs, in the order of ps.
 func Any[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[T] {
 	reasons := make([]error, len(ps))
-	return combine(l, ps, func(first *Promise[T], i int, p *Promise[T]) {
+	return combine("promise.Any", l, ps, func(first *Promise[T], i int, p *Promise[T]) {
 		if p.err == nil {
 			first.resolve(p.value)
 		}
@@ -53,26 +53,41 @@ func Any[T any](l *reactor.Loop, ps ...*Promise[T]) *Promise[T] {
 	}, func(first *Promise[T]) { first.reject(&noneFulfilledError{reasons}) })
 }
 
-// combine calls each as the inputs settle, and last after the final one. Either may settle the
-// result. Every input counts as handled, also one that is rejected when the result has settled.
-func combine[T, U any](l *reactor.Loop, inputs []*Promise[T], each func(result *Promise[U], i int, input *Promise[T]), last func(result *Promise[U])) *Promise[U] {
+// combine calls each as the inputs settle, and last after the final one. Either may settle the result,
+// which then leaves the other inputs, so that one that stays pending for long does not keep it in memory.
+// Every input counts as handled, also one that is rejected later.
+func combine[T, U any](method string, l *reactor.Loop, inputs []*Promise[T], each func(result *Promise[U], i int, input *Promise[T]), last func(result *Promise[U])) *Promise[U] {
+	l.CheckGoroutine(method)
 	for _, p := range inputs {
 		if err := p.checkUsableOn(l); err != nil {
 			return Rejected[U](l, err)
 		}
 	}
-	result := &Promise[U]{loop: l}
-	left := len(inputs)
+	result, waiters, left := newPromise[U](l), make([]waiter, len(inputs)), len(inputs)
+	result.onDemand = func(wanted bool) {
+		for i := range waiters {
+			waiters[i].setInterested(wanted)
+		}
+	}
 	if left == 0 {
 		last(result)
 	}
 	for i, p := range inputs {
-		p.react(func() {
+		waiters[i].run = func() {
+			if result.settled {
+				return
+			}
 			each(result, i, p)
 			if left--; left == 0 {
 				last(result)
 			}
-		})
+			if result.settled {
+				for i := range waiters {
+					waiters[i].leave()
+				}
+			}
+		}
+		p.add(&waiters[i])
 	}
 	return result
 }

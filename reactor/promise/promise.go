@@ -3,7 +3,6 @@ package promise
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/evloop/evloop/reactor"
 )
@@ -23,36 +22,48 @@ var (
 // A Promise is pending until it settles, once: it is fulfilled with a value or rejected
 // with an error. Only this package's functions make one.
 type Promise[T any] struct {
-	loop      *reactor.Loop
-	value     T
-	err       error
-	settled   bool
-	handled   bool
-	reactions []func()
+	state
+	value T
 }
+
+func newPromise[T any](l *reactor.Loop) *Promise[T] { return &Promise[T]{state: state{loop: l}} }
 
 // New returns a pending promise and the functions that settle it. The first call of either wins.
 // Rejecting with nil still rejects, with an error that says so.
 func New[T any](l *reactor.Loop) (p *Promise[T], resolve func(T), reject func(error)) {
-	p = &Promise[T]{loop: l}
-	return p, p.resolve, p.reject
+	l.CheckGoroutine("promise.New")
+	p = newPromise[T](l)
+	resolve = func(v T) {
+		l.CheckGoroutine("a promise's resolve")
+		p.resolve(v)
+	}
+	reject = func(err error) {
+		l.CheckGoroutine("a promise's reject")
+		p.reject(err)
+	}
+	return p, resolve, reject
 }
 
 // Resolved returns a promise that is fulfilled with v.
 func Resolved[T any](l *reactor.Loop, v T) *Promise[T] {
-	return &Promise[T]{loop: l, value: v, settled: true}
+	l.CheckGoroutine("promise.Resolved")
+	p := newPromise[T](l)
+	p.resolve(v)
+	return p
 }
 
 // Rejected returns a promise that is rejected with err.
 func Rejected[T any](l *reactor.Loop, err error) *Promise[T] {
-	p := &Promise[T]{loop: l}
+	l.CheckGoroutine("promise.Rejected")
+	p := newPromise[T](l)
 	p.reject(err)
 	return p
 }
 
 // Go runs work off the loop, as [reactor.Work] does, and returns a promise of its result.
 func Go[T any](ctx context.Context, l *reactor.Loop, work func(context.Context) (T, error)) *Promise[T] {
-	p := &Promise[T]{loop: l}
+	l.CheckGoroutine("promise.Go")
+	p := newPromise[T](l)
 	reactor.Work(ctx, l, work, p.settle)
 	return p
 }
@@ -71,32 +82,10 @@ func (p *Promise[T]) settle(v T, err error) {
 	if p.settled {
 		return
 	}
-	p.settled, p.err = true, err
 	if err == nil {
 		p.value = v
-	} else if !p.handled {
-		p.loop.AfterDrain(p.reportIfUnhandled)
 	}
-	for _, reaction := range p.reactions {
-		p.loop.QueueMicrotask(reaction)
-	}
-	p.reactions = nil
-}
-
-func (p *Promise[T]) reportIfUnhandled() {
-	if !p.handled {
-		p.loop.ReportError(fmt.Errorf("%w: %w", ErrUnhandled, p.err))
-	}
-}
-
-// react runs reaction as a microtask once p has settled.
-func (p *Promise[T]) react(reaction func()) {
-	p.handled = true
-	if p.settled {
-		p.loop.QueueMicrotask(reaction)
-		return
-	}
-	p.reactions = append(p.reactions, reaction)
+	p.finish(err)
 }
 
 // checkUsableOn says why a promise of l cannot wait for p.

@@ -12,11 +12,12 @@ var errGoexit = errors.New("promise: the callback called runtime.Goexit")
 // Then returns a promise of what fn makes of p's value. If p is rejected,
 // fn is not called and the new promise is rejected with the same error.
 func Then[T, U any](p *Promise[T], fn func(T) (U, error)) *Promise[U] {
-	return derive(p, func(next *Promise[U]) {
+	return derive("promise.Then", p, func(next *Promise[U]) {
 		if p.err != nil {
 			next.reject(p.err)
 			return
 		}
+		reactor.Attribute(p.loop, fn)
 		next.settle(fn(p.value))
 	})
 }
@@ -25,11 +26,12 @@ func Then[T, U any](p *Promise[T], fn func(T) (U, error)) *Promise[U] {
 // takes on. The new promise is rejected if fn returns nil, a promise of another loop,
 // or the new promise itself ([ErrCycle]).
 func Chain[T, U any](p *Promise[T], fn func(T) *Promise[U]) *Promise[U] {
-	return derive(p, func(next *Promise[U]) {
+	return derive("promise.Chain", p, func(next *Promise[U]) {
 		if p.err != nil {
 			next.reject(p.err)
 			return
 		}
+		reactor.Attribute(p.loop, fn)
 		next.follow(fn(p.value))
 	})
 }
@@ -37,11 +39,12 @@ func Chain[T, U any](p *Promise[T], fn func(T) *Promise[U]) *Promise[U] {
 // Catch returns a promise of what fn makes of p's error. If p is fulfilled,
 // fn is not called and the new promise is fulfilled with the same value.
 func (p *Promise[T]) Catch(fn func(error) (T, error)) *Promise[T] {
-	return derive(p, func(next *Promise[T]) {
+	return derive("promise.Promise.Catch", p, func(next *Promise[T]) {
 		if p.err == nil {
 			next.resolve(p.value)
 			return
 		}
+		reactor.Attribute(p.loop, fn)
 		next.settle(fn(p.err))
 	})
 }
@@ -49,15 +52,17 @@ func (p *Promise[T]) Catch(fn func(error) (T, error)) *Promise[T] {
 // Finally calls fn once p has settled either way, and returns a promise with p's outcome,
 // unless fn panics. It does not handle a rejection: the new promise carries it on.
 func (p *Promise[T]) Finally(fn func()) *Promise[T] {
-	return derive(p, func(next *Promise[T]) {
+	return derive("promise.Promise.Finally", p, func(next *Promise[T]) {
+		reactor.Attribute(p.loop, fn)
 		fn()
 		next.follow(p)
 	})
 }
 
 // derive returns a promise that step is to settle once p has settled. If step does not return, it is rejected.
-func derive[T, U any](p *Promise[T], step func(next *Promise[U])) *Promise[U] {
-	next := &Promise[U]{loop: p.loop}
+func derive[T, U any](method string, p *Promise[T], step func(next *Promise[U])) *Promise[U] {
+	p.loop.CheckGoroutine(method)
+	next := newPromise[U](p.loop)
 	p.react(func() {
 		returned := false
 		defer func() {
