@@ -1,6 +1,7 @@
 package oracle_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 type op struct {
 	Op, ID, On, Log, Value, Throw, Return string
 	Ms, N                                 int
+	Catch                                 bool
 	Of                                    []string
 	Body                                  []*op
 }
@@ -165,8 +167,37 @@ func (in *interpreter) promise(o *op) *promise.Promise[string] {
 		return promise.Then(promise.AllSettled(in.loop, inputs...), func(results []promise.Result[string]) (string, error) {
 			return list(results, showResult), nil
 		})
+	case "async":
+		return promise.Async(context.Background(), in.loop, func(t *promise.Task) (string, error) { return in.task(t, o) })
+	case "sleep":
+		return promise.Then(promise.Sleep(in.loop, o.duration()), func(struct{}) (string, error) { return o.Value, nil })
 	}
 	panic("unknown op " + o.Op)
+}
+
+func (in *interpreter) task(t *promise.Task, o *op) (string, error) {
+	in.log = append(in.log, o.Log)
+	for _, step := range o.Body {
+		if step.Op != "await" {
+			in.exec(step)
+			continue
+		}
+		switch v, err := promise.Await(t, in.promises[step.On]); {
+		case err == nil:
+			in.log = append(in.log, step.Log+":"+v)
+		case step.Catch && !errors.Is(err, reactor.ErrClosed):
+			in.log = append(in.log, step.Log+"!"+show(err))
+		default:
+			return "", err
+		}
+	}
+	switch {
+	case o.Throw != "":
+		return "", errors.New(o.Throw)
+	case o.Return != "":
+		return promise.Await(t, in.promises[o.Return])
+	}
+	return o.Value, nil
 }
 
 func (in *interpreter) then(o *op, on *promise.Promise[string]) *promise.Promise[string] {

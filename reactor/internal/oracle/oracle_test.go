@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -49,8 +50,8 @@ func corpus(t *testing.T) []recording {
 	if *otherCorpus != "" {
 		return load(t, *otherCorpus)
 	}
-	all := append(load(t, "testdata/core.jsonl.gz"), load(t, "testdata/promises.jsonl.gz")...)
-	require.Equal(t, 913, len(all), "the number of programs")
+	all := slices.Concat(load(t, "testdata/core.jsonl.gz"), load(t, "testdata/promises.jsonl.gz"), load(t, "testdata/async.jsonl.gz"))
+	require.Equal(t, 1420, len(all), "the number of programs")
 	return all
 }
 

@@ -1,8 +1,8 @@
 'use strict';
 // Prints scheduling programs as {name, program} lines; run.js --record adds "expect".
 //
-//   node generate.js core|busy|promises FIRST_SEED COUNT   the first COUNT race-free seeds
-//   node generate.js named-core|named-promises             the named cases
+//   node generate.js core|busy|promises|async FIRST_SEED COUNT   the first COUNT race-free seeds
+//   node generate.js named-core|named-promises|named-async       the named cases
 
 const { createHash } = require('node:crypto');
 const { interpret, ignoreProgramRejections } = require('./run.js');
@@ -39,6 +39,11 @@ const MIXES = {
     { tick: 2, microtask: 3, source: 2, chain: 10, settle: 3, ruler: 1 },
     { tick: 1, microtask: 1, source: 4, chain: 6, settle: 4, combine: 5, ruler: 1 },
     { tick: 2, microtask: 2, immediate: 2, timeout: 3, interval: 1, clear: 1, source: 3, chain: 7, settle: 5, combine: 2 },
+  ],
+  async: [
+    { async: 8, tick: 3, microtask: 3, source: 2, chain: 3, settle: 2, ruler: 1 },
+    { async: 7, tick: 1, microtask: 1, source: 3, chain: 2, settle: 4, combine: 4, ruler: 1 },
+    { async: 8, log: 1, tick: 2, microtask: 2, immediate: 2, timeout: 2, interval: 1, clear: 1, sleep: 3, source: 2, chain: 2, settle: 4, combine: 1 },
   ],
 };
 
@@ -82,10 +87,28 @@ function candidate(kind, seed) {
       else if (op !== 'finally') o.value = label('v');
       define(o);
     };
+    const task = () => {
+      const o = { op: 'async', log: label('a') };
+      const inner = [...scope];
+      const size = depth < 4 ? 1 + int(10 - 2 * depth) : 0;
+      budget -= size >> 1;
+      if (size) o.body = block(size, depth + 1, [...parents, o], inner);
+      const outcome = int(6);
+      if (outcome === 0 && inner.length) o.return = use(pick(inner));
+      else if (outcome === 1) o.throw = label('e');
+      else o.value = label('v');
+      define(o);
+    };
 
     while (budget-- > 0) {
-      const op = pick(bag);
-      if (op === 'log') {
+      const op = parents.at(-1)?.op === 'async' && int(2) ? 'await' : pick(bag);
+      if (op === 'async') {
+        task();
+      } else if (op === 'await') {
+        ops.push({ op, on: use(scope.length && int(5) ? recent() : source()), log: label('w'), ...(int(4) && { catch: true }) });
+      } else if (op === 'sleep') {
+        define({ op, ms: pick(delays), value: label('v') });
+      } else if (op === 'log') {
         ops.push({ op, log: label('l') });
       } else if (op === 'busy') {
         ops.push({ op, ms: pick([50, 100, 150, 300]) });
@@ -284,6 +307,8 @@ const [resolved, rejected] = ['resolved', 'rejected'].map((op) => (id, value) =>
 const pending = (id) => ({ op: 'pending', id });
 const [resolve, reject] = ['resolve', 'reject'].map((op) => (on, value) => ({ op, on, value }));
 const [then, caught] = ['then', 'catch'].map((op) => (on, text, outcome = { value: 'done' }) => ({ op, on, log: text, ...outcome }));
+const task = (id, outcome, ...body) => ({ op: 'async', id, log: `${id} starts`, body, ...outcome });
+const wait = (on, text, more) => ({ op: 'await', on, log: text, ...more });
 const hops = (n, i = 1) => micro(`hop ${i}`, ...(i < n ? [hops(n, i + 1)] : []));
 
 const NAMED = {
@@ -351,6 +376,23 @@ const NAMED = {
     'empty-combinators': [
       ...['all', 'race', 'any', 'allSettled'].flatMap((op) => [{ op, id: op, of: [] }, (op === 'any' ? caught : then)(op, op)]), hops(3)],
   },
+  'named-async': {
+    'task-runs-at-once-up-to-its-first-await': [
+      resolved('p', 'v'), task('a', { value: 'A' }, wait('p', 'resumed')), log('main'), tick('tick')],
+    'each-await-is-one-hop': [
+      resolved('p', 'v'), task('a', { value: 'A' }, wait('p', 'first'), wait('p', 'second')), then('a', 'returned'), hops(4)],
+    'tasks-interleave': [
+      resolved('p', 'v'), ...['a', 'b'].map((id) => task(id, { value: id }, wait('p', `${id}1`), wait('p', `${id}2`)))],
+    'tick-waits-for-a-lone-task': [
+      resolved('p', 'v'), task('a', { value: 'A' }, wait('p', 'first'), tick('tick'), wait('p', 'second'), wait('p', 'third'))],
+    'await-and-then-keep-their-places': [
+      pending('p'), then('p', 'before'), task('a', { value: 'A' }, wait('p', 'between')), then('p', 'after'),
+      timeout(50, 'timer', resolve('p', 'v'))],
+    'rejection-climbs-through-tasks': [
+      rejected('p', 'boom'),
+      task('a', { value: 'A' }, task('b', { value: 'B' }, wait('p', 'never')), wait('b', 'caught', { catch: true })), hops(3)],
+    'return-await-costs-one-hop': [resolved('p', 'v'), task('a', { return: 'p' }), then('a', 'returned'), hops(3)],
+  },
 };
 
 async function main([kind, first, count]) {
@@ -366,12 +408,13 @@ async function main([kind, first, count]) {
     for (let seed = Number(first), left = Number(count); left > 0; seed++) {
       const program = candidate(kind, seed);
       if (kind === 'busy' && !JSON.stringify(program).includes('"busy"')) continue;
+      if (kind === 'async' && !JSON.stringify(program).includes('"await"')) continue;
       if (await objection(program, kind === 'busy' ? 8 : 12)) continue;
       print(`${kind}-${seed}`, program);
       left--;
     }
   } else {
-    console.error('usage: generate.js core|busy|promises FIRST_SEED COUNT | named-core | named-promises');
+    console.error('usage: generate.js core|busy|promises|async FIRST_SEED COUNT | named-core | named-promises | named-async');
     process.exitCode = 2;
   }
 }
