@@ -18,14 +18,18 @@
 // Closing with input unread resets the peer, and destroys the output that had not left.
 // Descriptor numbers are reused at once. A listener's backlog has no limit.
 //
-// There are no real descriptors: Watch, AdoptConn, AdoptListener and the Control of a SyscallConn
-// fail with [errors.ErrUnsupported], and a config's Control is not called.
+// Package udp works too, and the test talks to it through [ListenPacket]. A UDP socket holds 8 MiB of
+// datagrams, and drops those that come after. One that was dialed learns when its peer's port is closed.
+//
+// There are no real descriptors: Watch, adopting a socket, and the Control of a SyscallConn or of a UDP
+// socket fail with [errors.ErrUnsupported], and a config's Control is not called.
 //
 // # Faults and replay
 //
 // Packets take no time, and the loop runs alongside the test's goroutines, until [Inject] is called.
 // From then on a seed decides how packets are split and delayed, which writes fall short, what is
-// reset, and when the loop's jobs, look-ups and handshakes run. Time passes as they do, so wait for
+// reset, which datagrams are lost, doubled or overtaken,
+// and when the loop's jobs, look-ups and handshakes run. Time passes as they do, so wait for
 // a result or sleep, instead of calling Wait. A test that fails shows its seed.
 //
 // The same seed gives the same callbacks at the same times, also under the race detector, provided

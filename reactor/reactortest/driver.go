@@ -40,7 +40,7 @@ type driver struct {
 	lastStart  time.Time
 }
 
-// A pollable is a *socket or a *listener.
+// A pollable is a *socket, a *listener or a *packetSocket.
 type pollable interface {
 	ready() poller.Ready
 	hungUp() bool

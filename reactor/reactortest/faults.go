@@ -25,16 +25,27 @@ type Faults struct {
 	// AcceptErrors is the chance that a loop's accept fails: with EMFILE, which leaves the client
 	// waiting, or with ECONNABORTED, which resets it. These errors do not fail the test.
 	AcceptErrors float64
+
+	// Loss is the chance that a datagram never arrives.
+	Loss float64
+	// Duplicate is the chance that a datagram which is not lost arrives twice.
+	Duplicate float64
+	// Reorder is the chance that a datagram is held back for up to 100 ms, so that later ones overtake it.
+	// The others of one sender keep their order.
+	Reorder float64
 }
 
 // jitter bounds the delay that every packet and goroutine has once there are faults.
 const jitter = 100 * time.Microsecond
 
+// longestDetour bounds the further delay of a datagram that is reordered.
+const longestDetour = 100 * time.Millisecond
+
 // Inject turns on faults for the network of t, and logs them, so that a test that fails shows its
 // seed. Call it before the test makes its first loop, listener or connection.
 func Inject(t testing.TB, f Faults) {
 	t.Helper()
-	for _, chance := range []float64{f.SplitReads, f.ShortWrites, f.Resets, f.AcceptErrors} {
+	for _, chance := range []float64{f.SplitReads, f.ShortWrites, f.Resets, f.AcceptErrors, f.Loss, f.Duplicate, f.Reorder} {
 		if !(chance >= 0 && chance <= 1) {
 			t.Fatalf("reactortest: a chance must be from 0 to 1, not %v", chance)
 		}
@@ -76,6 +87,17 @@ func (l *luck) upTo(limit time.Duration) time.Duration {
 }
 
 func (l *luck) packetDelay() time.Duration { return l.upTo(jitter) + l.upTo(l.MaxDelay) }
+
+// copies returns how many times a datagram arrives.
+func (l *luck) copies() int {
+	switch {
+	case l.happens(l.Loss):
+		return 0
+	case l.happens(l.Duplicate):
+		return 2
+	}
+	return 1
+}
 
 // part returns from 1 to size. It favours the first few bytes, where headers are.
 func (l *luck) part(size int) int {

@@ -2,7 +2,6 @@ package reactortest
 
 import (
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 
@@ -12,15 +11,14 @@ import (
 
 // A listener is a listening socket. Its methods need the network's lock, and never block.
 type listener struct {
-	net       *network
-	slot      slot
-	luck      luck
-	at        endpoint
-	dualStack bool
-	opts      seam.SocketOptions
-	backlog   []*socket
-	closed    bool
-	changed   func() // tells the owner to look again
+	binding
+	net     *network
+	slot    slot
+	luck    luck
+	opts    seam.SocketOptions
+	backlog []*socket
+	closed  bool
+	changed func() // tells the owner to look again
 }
 
 // listen fails as net.Listen does.
@@ -29,51 +27,13 @@ func (n *network) listen(owner *host, network, addr string, opts *seam.SocketOpt
 	if err != nil {
 		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
 	}
-	ln := &listener{net: n, slot: owner.slot, luck: n.newLuck(owner.newSocketID()), at: found[0], opts: *opts}
-	if network == "tcp" && ln.at.tcp.Addr().IsUnspecified() {
-		ln.dualStack = true
-		ln.at.tcp = netip.AddrPortFrom(netip.IPv6Unspecified(), ln.at.tcp.Port())
-	}
-	if ln.at.tcp.IsValid() && ln.at.tcp.Port() == 0 {
-		for taken := true; taken; taken = ln.clashes() {
-			ln.at.tcp = netip.AddrPortFrom(ln.at.tcp.Addr(), owner.newPort())
-		}
-	}
-	if ln.clashes() {
+	at, free := bind(n.listeners, owner, found[0], network == "tcp")
+	ln := &listener{binding: at, net: n, slot: owner.slot, luck: n.newLuck(owner.newSocketID()), opts: *opts}
+	if !free {
 		return nil, &net.OpError{Op: "listen", Net: network, Addr: ln.at.addr(), Err: os.NewSyscallError("bind", syscall.EADDRINUSE)}
 	}
 	n.listeners[ln.at] = ln
 	return ln, nil
-}
-
-func (ln *listener) clashes() bool {
-	for _, other := range ln.net.listeners {
-		if ln.covers(other.at) || other.covers(ln.at) {
-			return true
-		}
-	}
-	return false
-}
-
-func (ln *listener) covers(e endpoint) bool {
-	own := ln.at.tcp
-	if !own.Addr().IsUnspecified() || !e.tcp.IsValid() {
-		return ln.at == e
-	}
-	return own.Port() == e.tcp.Port() && (ln.dualStack || own.Addr().Is4() == e.tcp.Addr().Is4())
-}
-
-func (n *network) listenerFor(to endpoint) *listener {
-	for _, at := range []endpoint{
-		to,
-		{tcp: netip.AddrPortFrom(netip.IPv4Unspecified(), to.tcp.Port())},
-		{tcp: netip.AddrPortFrom(netip.IPv6Unspecified(), to.tcp.Port())},
-	} {
-		if ln := n.listeners[at]; ln != nil && ln.covers(to) {
-			return ln
-		}
-	}
-	return nil
 }
 
 func (ln *listener) admit(client *socket) {

@@ -25,7 +25,7 @@ func SetHost(t testing.TB, name string, ips ...string) {
 	n.names[canonical(name)] = addrs
 }
 
-// Blackhole makes attempts to connect to an IP address go unanswered on the network of t, for ever.
+// Blackhole makes attempts to connect to an IP address, and datagrams for it, go unanswered on the network of t, for ever.
 // Anywhere else, they are refused if nothing listens. Established connections are not affected.
 func Blackhole(t testing.TB, ip string) {
 	t.Helper()

@@ -26,9 +26,10 @@ type network struct {
 	alarm    *time.Timer
 	alarmAt  time.Time
 
-	listeners  map[endpoint]*listener
-	names      map[string][]netip.Addr
-	blackholes map[netip.Addr]bool
+	listeners     map[endpoint]*listener
+	packetSockets map[endpoint]*packetSocket
+	names         map[string][]netip.Addr
+	blackholes    map[netip.Addr]bool
 
 	test  host
 	loops uint64
@@ -57,10 +58,11 @@ func (h *host) newPort() uint16 {
 
 func networkOf(t testing.TB) *network {
 	known, loaded := networks.LoadOrStore(t, &network{
-		listeners:  map[endpoint]*listener{},
-		names:      map[string][]netip.Addr{"localhost": {loopback4, netip.IPv6Loopback()}},
-		blackholes: map[netip.Addr]bool{},
-		test:       host{slot: testSlot},
+		listeners:     map[endpoint]*listener{},
+		packetSockets: map[endpoint]*packetSocket{},
+		names:         map[string][]netip.Addr{"localhost": {loopback4, netip.IPv6Loopback()}},
+		blackholes:    map[netip.Addr]bool{},
+		test:          host{slot: testSlot},
 	})
 	n := known.(*network)
 	if !loaded {
@@ -176,7 +178,7 @@ func (q *arrivalQueue) Pop() any {
 	return a
 }
 
-// An endpoint is a TCP address or, if that is not valid, the path of a Unix socket.
+// An endpoint is an IP address and port or, if that is not valid, the path of a Unix socket.
 type endpoint struct {
 	tcp  netip.AddrPort
 	path string

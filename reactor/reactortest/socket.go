@@ -55,9 +55,7 @@ func (n *network) newSocket(id uint64, s slot, opts *seam.SocketOptions) *socket
 func (n *network) connect(from *host, to endpoint, opts *seam.SocketOptions) *socket {
 	s := n.newSocket(from.newSocketID(), from.slot, opts)
 	if to.tcp.IsValid() {
-		if to.tcp.Addr().IsUnspecified() {
-			to.tcp = netip.AddrPortFrom(loopbackFor(to.tcp.Addr()), to.tcp.Port())
-		}
+		to.tcp = reachable(to.tcp)
 		s.local.tcp = netip.AddrPortFrom(loopbackFor(to.tcp.Addr()), from.newPort())
 	}
 	s.remote = to
@@ -65,7 +63,7 @@ func (n *network) connect(from *host, to endpoint, opts *seam.SocketOptions) *so
 		if n.blackholes[to.tcp.Addr()] {
 			return
 		}
-		if ln := n.listenerFor(to); ln != nil {
+		if ln, found := boundTo(n.listeners, to); found {
 			ln.admit(s)
 			return
 		}

@@ -1,39 +1,41 @@
 package udp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"syscall"
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // A Conn is a UDP socket. It keeps its loop alive until it is closed, and is closed with the loop.
 // A shutdown pauses and unreferences it, so that it can still send the last replies.
 type Conn struct {
 	loop     *reactor.Loop
-	fd       int
+	socket   seam.PacketSocket
 	local    *net.UDPAddr
-	peer     netip.AddrPort // valid after Dial
+	only     netip.Addr     // the bound address, unless that is all of the machine's
+	peer     netip.AddrPort // valid if the socket is connected
 	onPacket func(*Conn, Packet)
 	onError  func(error)
 
 	watcher             *reactor.Watcher
 	onShutdown, onClose *reactor.Hook
 	paused, closed      bool
-	maxPacket           int
-	budget              int    // how many more datagrams this turn may deliver
-	receiveNext         func() // receive, bound once
 
-	queue   []datagram
+	maxPacket int
+	round     *round          // set while datagrams are being delivered
+	unread    []seam.Datagram // what a pause left of a round
+	next      func()          // deliverNext, bound once
+
+	single  [1]seam.Datagram // a batch of one, so that sending allocates nothing
+	queue   []seam.Datagram
 	queued  int            // the bytes in queue
 	backoff *reactor.Timer // set while the kernel is short of buffers
-	// sendto is a field because loopback never pushes back, so tests have to.
-	sendto func(p []byte, to netip.AddrPort) error
-	addrs  sockaddrs
 }
 
 // Loop returns the loop that c belongs to.
@@ -42,52 +44,72 @@ func (c *Conn) Loop() *reactor.Loop { return c.loop }
 // LocalAddr returns the bound address, as a [*net.UDPAddr].
 func (c *Conn) LocalAddr() net.Addr { return c.local }
 
-// OnError sends to fn the errors that no call could return: the failure of a queued datagram, and the
+// OnError sends to fn the errors that no call could return: the failure of a datagram that had to wait, and the
 // network's answer to an earlier one. The socket carries on. By default they go to the loop's error handler.
-func (c *Conn) OnError(fn func(error)) { c.onError = fn }
+func (c *Conn) OnError(fn func(error)) {
+	c.loop.CheckGoroutine("udp.Conn.OnError")
+	c.onError = fn
+}
 
 // PauseRead stops the callbacks. Datagrams wait in the kernel, which drops those that do not fit.
-func (c *Conn) PauseRead() { c.setPaused(true) }
+func (c *Conn) PauseRead() {
+	c.loop.CheckGoroutine("udp.Conn.PauseRead")
+	c.paused = true
+	c.updateInterest()
+}
 
 // ResumeRead undoes [Conn.PauseRead].
-func (c *Conn) ResumeRead() { c.setPaused(false) }
-
-func (c *Conn) setPaused(paused bool) {
-	c.paused = paused
+func (c *Conn) ResumeRead() {
+	c.loop.CheckGoroutine("udp.Conn.ResumeRead")
+	if c.paused && len(c.unread) > 0 {
+		c.loop.SetImmediate(c.receive) // the kernel knows nothing of these
+	}
+	c.paused = false
 	c.updateInterest()
 }
 
 // Ref undoes [Conn.Unref].
-func (c *Conn) Ref() { c.watcher.Ref() }
+func (c *Conn) Ref() {
+	c.loop.CheckGoroutine("udp.Conn.Ref")
+	c.watcher.Ref()
+}
 
 // Unref keeps c from holding the loop alive. It still works while something else does.
-func (c *Conn) Unref() { c.watcher.Unref() }
+func (c *Conn) Unref() {
+	c.loop.CheckGoroutine("udp.Conn.Unref")
+	c.watcher.Unref()
+}
 
 // Control runs fn with the descriptor, to set options such as buffer sizes or multicast groups.
 // fn must not close it or keep it. After Close, Control returns [net.ErrClosed].
-func (c *Conn) Control(fn func(fd int) error) error {
+func (c *Conn) Control(fn func(fd int) error) (err error) {
+	c.loop.CheckGoroutine("udp.Conn.Control")
 	if c.closed {
 		return c.opError("control", c.peer, net.ErrClosed)
 	}
-	return fn(c.fd)
+	c.sendReplies() // under the options that they were written with
+	accessErr := c.socket.RawConn().Control(func(fd uintptr) { err = fn(int(fd)) })
+	return cmp.Or(accessErr, err)
 }
 
 // Close sends the queued datagrams that the kernel takes at once, and frees the socket. If any
 // are left, the error says how many. No packet is delivered afterwards.
 func (c *Conn) Close() error {
+	c.loop.CheckGoroutine("udp.Conn.Close")
 	if c.closed {
 		return c.opError("close", c.peer, net.ErrClosed)
 	}
+	c.sendReplies()
 	c.flush(len(c.queue))
 	unsent := len(c.queue)
-	c.closed, c.queue, c.queued = true, nil, 0
+	c.closed, c.queue, c.queued, c.unread = true, nil, 0, nil
 	if c.backoff != nil {
 		c.backoff.Stop()
 	}
 	c.onShutdown.Stop()
 	c.onClose.Stop()
 	c.watcher.Stop()
-	_ = syscall.Close(c.fd) // the descriptor is gone even if this fails
+	c.socket.Close()
 	if unsent > 0 {
 		return c.opError("close", c.peer, fmt.Errorf("%w: %d", errUnsent, unsent))
 	}
@@ -97,11 +119,13 @@ func (c *Conn) Close() error {
 var errUnsent = errors.New("queued datagrams were not sent")
 
 func (c *Conn) ready(r poller.Ready) {
+	if r&poller.Failed != 0 {
+		c.reportKeptErrors()
+	}
 	if r&poller.Writable != 0 {
 		c.flush(packetsPerTurn)
 	}
 	if r&poller.Readable != 0 {
-		c.budget = packetsPerTurn
 		c.receive()
 	}
 }
@@ -120,6 +144,19 @@ func (c *Conn) updateInterest() {
 	if err := c.watcher.SetInterest(interest); err != nil {
 		c.report(c.opError("watch", c.peer, err))
 	}
+}
+
+// reportKeptErrors reports the network's answers that a socket with IP_RECVERR has kept, and whether there were any.
+func (c *Conn) reportKeptErrors() (found bool) {
+	for range packetsPerTurn {
+		to, err := c.socket.TakeError()
+		if err == nil {
+			break
+		}
+		found = true
+		c.report(c.opError("write", to, err))
+	}
+	return found
 }
 
 // report waits for a tick, so that no callback runs inside the call that caused it.

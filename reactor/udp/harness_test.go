@@ -5,12 +5,15 @@ import (
 	"net"
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/reactortest"
 )
 
 const patience = 10 * time.Second
@@ -20,25 +23,57 @@ type rig struct {
 	*reactor.Loop
 	t        *testing.T
 	reported []error
-	peer     *net.UDPConn
+	peer     net.PacketConn
 	peerAddr netip.AddrPort
+	// listenPacket is net.ListenPacket on the loop's network.
+	listenPacket func(network, addr string) (net.PacketConn, error)
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{t: t}
+func newRig(t *testing.T, opts ...reactor.Option) *rig {
+	r := &rig{t: t, listenPacket: net.ListenPacket}
 	var err error
-	r.Loop, err = reactor.New(reactor.WithErrorHandler(func(err error) { r.reported = append(r.reported, err) }))
+	r.Loop, err = reactor.New(append(opts, r.recording())...)
 	require.NoError(t, err)
-	r.peer, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	require.NoError(t, err)
-	require.NoError(t, r.peer.SetDeadline(time.Now().Add(patience)))
-	r.peerAddr = unmap(r.peer.LocalAddr().(*net.UDPAddr).AddrPort())
-	t.Cleanup(func() {
-		assert.NoError(t, r.Close())
-		assert.Empty(t, r.reported)
+	return r.start()
+}
+
+// newVirtualRig must be called in a bubble.
+func newVirtualRig(t *testing.T, opts ...reactor.Option) *rig {
+	r := &rig{t: t, listenPacket: func(network, addr string) (net.PacketConn, error) {
+		return reactortest.ListenPacket(t, network, addr)
+	}}
+	r.Loop = reactortest.New(t, append(opts, r.recording())...)
+	return r.start()
+}
+
+// onBoth runs one test on the kernel and on virtual time.
+func onBoth(t *testing.T, test func(*testing.T, *rig)) {
+	t.Run("kernel", func(t *testing.T) { test(t, newRig(t)) })
+	t.Run("virtual", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) { test(t, newVirtualRig(t)) })
+	})
+}
+
+func (r *rig) recording() reactor.Option {
+	return reactor.WithErrorHandler(func(err error) { r.reported = append(r.reported, err) })
+}
+
+func (r *rig) start() *rig {
+	r.openPeer("127.0.0.1:0")
+	r.t.Cleanup(func() {
+		assert.NoError(r.t, r.Close())
+		assert.Empty(r.t, r.reported)
 		_ = r.peer.Close()
 	})
 	return r
+}
+
+func (r *rig) openPeer(addr string) {
+	var err error
+	r.peer, err = r.listenPacket("udp", addr)
+	require.NoError(r.t, err)
+	require.NoError(r.t, r.peer.SetDeadline(time.Now().Add(patience)))
+	r.peerAddr = unmap(r.peer.LocalAddr().(*net.UDPAddr).AddrPort())
 }
 
 func (r *rig) listen(fn func(*Conn, Packet)) *Conn {
@@ -99,7 +134,7 @@ func (r *rig) expect(datagrams ...string) {
 	r.t.Helper()
 	buf := make([]byte, largestPacket)
 	for _, want := range datagrams {
-		n, err := r.peer.Read(buf)
+		n, _, err := r.peer.ReadFrom(buf)
 		require.NoError(r.t, err)
 		require.Equal(r.t, want, string(buf[:n]))
 	}
@@ -117,8 +152,27 @@ func (r *rig) write(c *Conn, datagrams ...string) {
 	}
 }
 
+// A tappedSocket shows each batch to a test before the kernel gets it, which it does only if the result is nil.
+// Loopback never pushes back, so tests have to.
+type tappedSocket struct {
+	seam.PacketSocket
+	beforeSend func([]seam.Datagram) error
+}
+
+func (s tappedSocket) Send(batch []seam.Datagram) (int, error) {
+	if err := s.beforeSend(batch); err != nil {
+		return 0, err
+	}
+	return s.PacketSocket.Send(batch)
+}
+
+func tap(c *Conn, beforeSend func([]seam.Datagram) error) (untap func()) {
+	socket := c.socket
+	c.socket = tappedSocket{socket, beforeSend}
+	return func() { c.socket = socket }
+}
+
 // jam makes the kernel answer c's sends with errno, until unjam.
 func jam(c *Conn, errno error) (unjam func()) {
-	c.sendto = func([]byte, netip.AddrPort) error { return errno }
-	return func() { c.sendto = c.sendToKernel }
+	return tap(c, func([]seam.Datagram) error { return errno })
 }

@@ -1,29 +1,20 @@
 package udp
 
 import (
-	"cmp"
+	"errors"
+	"fmt"
 	"net"
 	"net/netip"
-	"os"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // Listen binds a socket as [net.ListenPacket] does, and calls fn for each datagram. The network is
 // "udp", "udp4" or "udp6". A host name in addr is looked up before Listen returns, which holds up the loop.
 func Listen(l *reactor.Loop, network, addr string, fn func(*Conn, Packet)) (*Conn, error) {
-	local, err := net.ResolveUDPAddr(network, addr)
-	if err != nil {
-		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
-	}
-	socket, err := net.ListenUDP(network, local)
-	if err != nil {
-		return nil, err
-	}
-	return adopt(l, "listen", socket, fn)
+	return open(l, "udp.Listen", fn, func(d seam.Packets) (seam.PacketSocket, error) { return d.ListenPacket(network, addr) })
 }
 
 // Dial makes a socket that exchanges datagrams with peer alone, and calls fn for each that arrives.
@@ -33,31 +24,39 @@ func Dial(l *reactor.Loop, peer netip.AddrPort, fn func(*Conn, Packet)) (*Conn, 
 	if !peer.IsValid() {
 		return nil, &net.OpError{Op: "dial", Net: "udp", Err: errNoAddress}
 	}
-	socket, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer))
-	if err != nil {
-		return nil, err
-	}
-	return adopt(l, "dial", socket, fn)
+	return open(l, "udp.Dial", fn, func(d seam.Packets) (seam.PacketSocket, error) { return d.DialPacket(unmap(peer)) })
 }
 
-// adopt replaces socket, which Go's own poller watches, with a duplicate that the loop does.
-func adopt(l *reactor.Loop, op string, socket *net.UDPConn, fn func(*Conn, Packet)) (*Conn, error) {
-	defer socket.Close()
+// Adopt is like [Listen] for a UDP socket that exists already, such as one from [net.FilePacketConn] under
+// socket activation, or like [Dial] if it is connected. Datagrams that are waiting in it are delivered.
+// The loop takes a duplicate of the descriptor, so the caller should close conn, and may do so at once.
+func Adopt(l *reactor.Loop, conn net.PacketConn, fn func(*Conn, Packet)) (*Conn, error) {
+	socket, ok := conn.(*net.UDPConn)
+	if !ok {
+		cause := fmt.Errorf("%T is not a *net.UDPConn: %w", conn, errors.ErrUnsupported)
+		return nil, &net.OpError{Op: "adopt", Net: "udp", Addr: conn.LocalAddr(), Err: cause}
+	}
+	return open(l, "udp.Adopt", fn, func(d seam.Packets) (seam.PacketSocket, error) { return d.AdoptPacket(socket) })
+}
+
+func open(l *reactor.Loop, caller string, fn func(*Conn, Packet), newSocket func(seam.Packets) (seam.PacketSocket, error)) (*Conn, error) {
+	l.CheckGoroutine(caller)
 	if fn == nil {
 		panic("udp: the packet callback is nil")
 	}
-	c := &Conn{loop: l, onPacket: fn, maxPacket: largestPacket, local: socket.LocalAddr().(*net.UDPAddr)}
-	c.sendto, c.receiveNext = c.sendToKernel, c.receive
-	if peer, ok := socket.RemoteAddr().(*net.UDPAddr); ok {
-		c.peer = unmap(peer.AddrPort())
+	socket, err := newSocket(seam.Inside(l).Driver())
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if c.fd, err = duplicate(socket); err != nil {
-		return nil, c.opError(op, c.peer, err)
+	c := &Conn{loop: l, socket: socket, onPacket: fn, maxPacket: largestPacket}
+	c.local, c.peer = socket.Addrs()
+	if !c.local.IP.IsUnspecified() {
+		c.only = c.local.AddrPort().Addr().Unmap()
 	}
-	if c.watcher, err = l.Watch(c.fd, poller.Read, c.ready); err != nil {
-		_ = unix.Close(c.fd)
-		return nil, c.opError(op, c.peer, err)
+	c.next = c.deliverNext
+	if c.watcher, err = l.Watch(socket.Descriptor(), poller.Read, c.ready); err != nil {
+		socket.Close()
+		return nil, c.opError("open", c.peer, err)
 	}
 	c.onShutdown = l.OnShutdown(func() {
 		c.PauseRead()
@@ -67,11 +66,6 @@ func adopt(l *reactor.Loop, op string, socket *net.UDPConn, fn func(*Conn, Packe
 	return c, nil
 }
 
-func duplicate(socket *net.UDPConn) (fd int, err error) {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return -1, err
-	}
-	controlErr := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, cmp.Or(controlErr, os.NewSyscallError("fcntl", err))
+func unmap(addr netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // The limits of a socket's send queue.
@@ -18,93 +19,188 @@ const (
 	maxQueuedPackets = 1 << 16
 )
 
-// backoffDelay is the wait after ENOBUFS, during which the socket may still count as writable.
-const backoffDelay = time.Millisecond
+const (
+	// largestReply is the most that waits for the end of a round. No path is too narrow for it,
+	// so EMSGSIZE always comes from the call that caused it.
+	largestReply = 1232
+	// backoffDelay is the wait after ENOBUFS, during which the socket may still count as writable.
+	backoffDelay = time.Millisecond
+)
 
 var errNoAddress = errors.New("missing address")
-
-type datagram struct {
-	data []byte
-	to   netip.AddrPort
-}
 
 // WriteTo sends p as one datagram, or queues a copy behind those that the kernel could not take yet.
 // It never blocks. An error concerns this datagram alone: [syscall.EMSGSIZE] if it is too long,
 // [reactor.ErrQueueFull] if 16 MiB or 65,536 datagrams are waiting, [net.ErrClosed] after Close.
 // A socket from [Dial] can send only to its peer.
+//
+// A reply, written to a packet's sender during its callback, leaves from [Packet.Local].
+// Small replies leave together, once the datagrams that arrived together have been delivered.
 func (c *Conn) WriteTo(p []byte, to netip.AddrPort) (int, error) {
-	if err := c.write(p, unmap(to)); err != nil {
+	c.loop.CheckGoroutine("udp.Conn.WriteTo")
+	return c.write(p, netip.Addr{}, to)
+}
+
+// WriteFrom is [Conn.WriteTo] from one of the machine's addresses. A socket that listens on all of them
+// needs it to answer after the callback has returned, since a client ignores a reply from another address
+// than it wrote to: give it [Packet.Local]. With the zero Addr it is WriteTo.
+func (c *Conn) WriteFrom(p []byte, local netip.Addr, to netip.AddrPort) (int, error) {
+	c.loop.CheckGoroutine("udp.Conn.WriteFrom")
+	return c.write(p, local.Unmap(), to)
+}
+
+// Write is [Conn.WriteTo] the peer of a socket from [Dial].
+func (c *Conn) Write(p []byte) (int, error) {
+	c.loop.CheckGoroutine("udp.Conn.Write")
+	return c.write(p, netip.Addr{}, c.peer)
+}
+
+// Queued returns how many bytes are waiting because the kernel had no room for them.
+func (c *Conn) Queued() int {
+	c.loop.CheckGoroutine("udp.Conn.Queued")
+	return c.queued
+}
+
+func (c *Conn) write(p []byte, local netip.Addr, to netip.AddrPort) (int, error) {
+	d := seam.Datagram{Data: p, Peer: unmap(to), Local: local}
+	err := c.refusal(&d)
+	if err == nil {
+		err = c.submit(d)
+	}
+	if err != nil {
 		return 0, c.opError("write", to, err)
 	}
 	return len(p), nil
 }
 
-// Write is [Conn.WriteTo] the peer of a socket from [Dial].
-func (c *Conn) Write(p []byte) (int, error) { return c.WriteTo(p, c.peer) }
-
-// Queued returns how many bytes are waiting for the kernel to take them.
-func (c *Conn) Queued() int { return c.queued }
-
-func (c *Conn) write(p []byte, to netip.AddrPort) error {
+func (c *Conn) refusal(d *seam.Datagram) error {
 	switch {
 	case c.closed:
 		return net.ErrClosed
-	case !to.IsValid():
+	case !d.Peer.IsValid():
 		return errNoAddress
-	case c.peer.IsValid() && to != c.peer:
+	case c.peer.IsValid() && d.Peer != c.peer:
 		return net.ErrWriteToConnected
-	case len(p) > largestPacket:
+	case d.Local.IsValid() && d.Local.Is4() != d.Peer.Addr().Is4():
+		return syscall.EAFNOSUPPORT
+	case len(d.Data) > largestPacket:
 		return syscall.EMSGSIZE
-	case c.queued+len(p) > maxQueuedBytes || len(c.queue) == maxQueuedPackets:
+	case c.queued+len(d.Data) > maxQueuedBytes || len(c.queue) >= maxQueuedPackets:
 		return reactor.ErrQueueFull
 	}
-	if len(c.queue) == 0 {
-		if later, err := c.send(p, to); !later {
+	return nil
+}
+
+// submit keeps d for the end of the round, sends it, or queues it.
+func (c *Conn) submit(d seam.Datagram) error {
+	r := c.round
+	// Nothing can be sent to port 0, and the caller is to hear so.
+	reply := r != nil && d.Peer == r.current.Peer && d.Peer.Port() != 0
+	if reply && !d.Local.IsValid() {
+		d.Local = r.current.Local
+	}
+	together := reply && d.Local == r.current.Local && len(d.Data) <= largestReply
+	if d.Local == c.only {
+		d.Local = netip.Addr{}
+	}
+	if !together || len(r.replies) == cap(r.replies) {
+		c.sendReplies()
+	}
+	switch {
+	case len(c.queue) > 0:
+	case together:
+		d.Data = append(r.replyRoom[len(r.replies)][:0], d.Data...)
+		r.replies = append(r.replies, d)
+		return nil
+	default:
+		c.single[0] = d
+		n, err := c.send(c.single[:])
+		if c.single[0] = (seam.Datagram{}); n > 0 || err != nil {
 			return err
 		}
 	}
-	c.queue = append(c.queue, datagram{bytes.Clone(p), to})
-	c.queued += len(p)
-	c.updateInterest()
+	c.enqueue(d)
 	return nil
+}
+
+func (c *Conn) enqueue(d seam.Datagram) {
+	d.Data = bytes.Clone(d.Data)
+	c.queue = append(c.queue, d)
+	c.queued += len(d.Data)
+	c.updateInterest()
+}
+
+// sendReplies sends what the round has gathered, and queues what the kernel does not take.
+func (c *Conn) sendReplies() {
+	r := c.round
+	if r == nil {
+		return
+	}
+	for _, d := range r.replies[c.sendAll(r.replies):] {
+		c.enqueue(d)
+	}
+	r.replies = r.replies[:0]
 }
 
 // flush sends at most limit datagrams from the queue.
 func (c *Conn) flush(limit int) {
-	for ; limit > 0 && len(c.queue) > 0; limit-- {
-		d := c.queue[0]
-		later, err := c.send(d.data, d.to)
-		if later {
-			break
-		}
-		if err != nil {
-			c.report(c.opError("write", d.to, err))
-		}
-		c.queue[0] = datagram{}
-		c.queue, c.queued = c.queue[1:], c.queued-len(d.data)
+	n := c.sendAll(c.queue[:min(limit, len(c.queue))])
+	for _, d := range c.queue[:n] {
+		c.queued -= len(d.Data)
 	}
-	if len(c.queue) == 0 {
+	clear(c.queue[:n])
+	if c.queue = c.queue[n:]; len(c.queue) == 0 {
 		c.queue = nil
 	}
 	c.updateInterest()
 }
 
-// send offers one datagram to the kernel, and reports whether it must be offered again later.
-func (c *Conn) send(p []byte, to netip.AddrPort) (later bool, err error) {
-	err = c.sendto(p, to)
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		// That is the answer to an earlier datagram. This one has not been tried.
-		c.report(c.opError("write", to, err))
-		err = c.sendto(p, to)
+// sendAll goes on until the kernel is full, and returns how many datagrams were sent or reported as failed.
+func (c *Conn) sendAll(datagrams []seam.Datagram) (done int) {
+	for done < len(datagrams) {
+		n, err := c.send(datagrams[done:min(done+seam.MaxBatch, len(datagrams))])
+		switch {
+		case err != nil:
+			c.report(c.opError("write", datagrams[done].Peer, err))
+			done++
+		case n == 0:
+			return done
+		default:
+			done += n
+		}
+	}
+	return done
+}
+
+// send offers a batch to the kernel. It returns how many were taken, which is 0 if they
+// must be offered again later, or the failure of the first.
+func (c *Conn) send(batch []seam.Datagram) (int, error) {
+	n, err := c.socket.Send(batch)
+	if err != nil && c.reportEarlierError(err) {
+		n, err = c.socket.Send(batch)
 	}
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
-		return true, nil
+		return 0, nil
 	case errors.Is(err, syscall.ENOBUFS):
 		c.backOff()
-		return true, nil
+		return 0, nil
 	}
-	return false, err
+	return n, os.NewSyscallError("sendto", err)
+}
+
+// reportEarlierError reports whether err is the answer to an earlier datagram, so that the present one was not tried.
+func (c *Conn) reportEarlierError(err error) bool {
+	switch {
+	case errors.Is(err, syscall.EAGAIN):
+		return false
+	case c.reportKeptErrors():
+		return true
+	case errors.Is(err, syscall.ECONNREFUSED):
+		c.report(c.opError("write", c.peer, os.NewSyscallError("sendto", err)))
+		return true
+	}
+	return false
 }
 
 func (c *Conn) backOff() {
@@ -116,14 +212,4 @@ func (c *Conn) backOff() {
 		c.updateInterest()
 	})
 	c.backoff.Unref() // the watcher decides whether the loop stays alive
-}
-
-func (c *Conn) sendToKernel(p []byte, to netip.AddrPort) (err error) {
-	var sa syscall.Sockaddr // FreeBSD refuses one on a connected socket
-	if !c.peer.IsValid() {
-		if sa, err = c.addrs.convert(to, c.local.IP.To4() == nil); err != nil {
-			return err
-		}
-	}
-	return os.NewSyscallError("sendto", syscall.Sendto(c.fd, p, 0, sa))
 }

@@ -26,6 +26,7 @@ type Settings struct {
 type Driver interface {
 	Readiness
 	Sockets
+	Packets
 
 	// Resolve turns host and port, either of which may be a name, into addresses, best first.
 	// It may block, and is called from a function given to Go.

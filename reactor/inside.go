@@ -1,0 +1,10 @@
+package reactor
+
+import "github.com/evloop/evloop/reactor/internal/seam"
+
+func init() { seam.Inside = func(l seam.Loop) seam.Insides { return (*insides)(l.(*Loop)) } }
+
+// insides implements seam.Insides.
+type insides Loop
+
+func (l *insides) Driver() seam.Driver { return l.driver }
