@@ -35,7 +35,7 @@ func New(n int, options func(i int) []reactor.Option) (*Group, error) {
 	if n < 1 || n > maxLoops {
 		return nil, fmt.Errorf("group: the number of loops must be from 1 to %d, not %d", maxLoops, n)
 	}
-	g := &Group{kernelSpreads: spreadOption != 0}
+	g := &Group{kernelSpreads: true}
 	for i := range n {
 		var opts []reactor.Option
 		if options != nil {

@@ -1,16 +1,11 @@
 package group
 
 import (
-	"cmp"
-	"errors"
 	"net"
-	"os"
-	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // Listen serves one address on all loops, and returns it as bound. Call it before Run.
@@ -19,30 +14,59 @@ import (
 // handlers of that loop's connections. cfg is as for [reactor.Loop.Listen]; its MaxConns applies to
 // each loop. An address that is in use is an error, even if its owner is another group.
 func (g *Group) Listen(network, addr string, setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) (net.Addr, error) {
-	if g.running.Load() {
-		return nil, reactor.ErrRunning
-	}
-	var config reactor.ListenConfig
-	if cfg != nil {
-		config = *cfg
-	}
-	var factories []func() reactor.Handler
-	for _, l := range g.loops {
-		if l.ShuttingDown() {
-			return nil, reactor.ErrClosed
-		}
-		factories = append(factories, setUp(l))
+	factories, config, err := g.prepare(setUp, cfg)
+	if err != nil {
+		return nil, err
 	}
 	listen := g.deal
 	switch {
 	case len(g.loops) == 1:
 		listen = g.listenOnEach
-	case g.kernelSpreads && strings.HasPrefix(network, "tcp"):
+	case g.kernelSpreads && socket.Spreads(network, addr, len(g.loops)):
 		listen = g.share
 	}
 	bound, err := listen(network, addr, factories, config)
 	g.serving = g.serving || err == nil
 	return bound, err
+}
+
+// AdoptListener is like [Group.Listen] for a socket that is listening already, such as one from
+// [net.FileListener] under socket activation. The group takes duplicates of the descriptor, so the
+// caller should close ln, and may do so at once. The file of a Unix socket is then left in place.
+func (g *Group) AdoptListener(ln net.Listener, setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) error {
+	factories, config, err := g.prepare(setUp, cfg)
+	if err != nil {
+		return err
+	}
+	var listeners []*reactor.Listener
+	for i, l := range g.loops {
+		adopted, err := l.AdoptListener(ln, factories[i], &config)
+		if err != nil {
+			for _, ln := range listeners {
+				_ = ln.Close()
+			}
+			return err
+		}
+		listeners = append(listeners, adopted)
+	}
+	g.serving = true
+	return nil
+}
+
+func (g *Group) prepare(setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) (factories []func() reactor.Handler, config reactor.ListenConfig, err error) {
+	if g.running.Load() {
+		return nil, config, reactor.ErrRunning
+	}
+	if cfg != nil {
+		config = *cfg
+	}
+	for _, l := range g.loops {
+		if l.ShuttingDown() {
+			return nil, config, reactor.ErrClosed
+		}
+		factories = append(factories, setUp(l))
+	}
+	return factories, config, nil
 }
 
 // listenOnEach gives each loop a listener on the address that the first one got.
@@ -64,54 +88,12 @@ func (g *Group) listenOnEach(network, addr string, factories []func() reactor.Ha
 // share has the kernel spread the connections of one port over the loops' listeners.
 func (g *Group) share(network, addr string, factories []func() reactor.Handler, cfg reactor.ListenConfig) (net.Addr, error) {
 	first, userControl := true, cfg.Control
-	cfg.Control = func(network, address string, c syscall.RawConn) (err error) {
-		controlErr := c.Control(func(fd uintptr) {
-			if first && inUse(int(fd), network, address) {
-				err = os.NewSyscallError("bind", unix.EADDRINUSE)
-				return
-			}
-			err = os.NewSyscallError("setsockopt", unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, spreadOption, 1))
-		})
-		first = false
-		if err = cmp.Or(controlErr, err); err != nil || userControl == nil {
+	cfg.Control = func(network, address string, c syscall.RawConn) error {
+		err := socket.Spread(network, address, c, first)
+		if first = false; err != nil || userControl == nil {
 			return err
 		}
 		return userControl(network, address, c)
 	}
 	return g.listenOnEach(network, addr, factories, cfg)
-}
-
-// inUse reports whether fd could not be bound to address if it shared nothing. Without this check a
-// second copy of a server would start, and quietly take half of the clients. The trial socket never
-// listens, so no client can reach it. Any other failure is left for the real bind to report.
-func inUse(fd int, network, address string) bool {
-	addr, err := net.ResolveTCPAddr("tcp", address) // a literal by now, so nothing is looked up
-	if err != nil {
-		return false
-	}
-	v4, v6 := unix.SockaddrInet4{Port: addr.Port}, unix.SockaddrInet6{Port: addr.Port}
-	copy(v4.Addr[:], addr.IP.To4())
-	if !addr.IP.IsUnspecified() {
-		copy(v6.Addr[:], addr.IP)
-	}
-	if link, err := net.InterfaceByName(addr.Zone); err == nil {
-		v6.ZoneId = uint32(link.Index)
-	}
-	family, sockaddr := unix.AF_INET, unix.Sockaddr(&v4)
-	if network == "tcp6" {
-		family, sockaddr = unix.AF_INET6, &v6
-	}
-
-	syscall.ForkLock.RLock() // no child may inherit the socket
-	defer syscall.ForkLock.RUnlock()
-	trial, err := unix.Socket(family, unix.SOCK_STREAM, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(trial)
-	_ = unix.SetsockoptInt(trial, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
-	if v6Only, err := unix.GetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil {
-		_ = unix.SetsockoptInt(trial, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6Only)
-	}
-	return errors.Is(unix.Bind(trial, sockaddr), unix.EADDRINUSE)
 }

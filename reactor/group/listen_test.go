@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 func TestLoopsShareTheClients(t *testing.T) {
@@ -97,7 +98,7 @@ func TestFailedListenLeavesNothingOpen(t *testing.T) {
 
 		// Refuse the last socket, so that the earlier ones have to be closed again.
 		sockets, refusal := 1, errors.New("refused by Control")
-		if r.kernelSpreads && r.network == "tcp" {
+		if r.kernelSpreads && socket.Spreads(r.network, r.addr, len(r.loops)) {
 			sockets = len(r.loops)
 		}
 		_, err = r.Listen(r.network, r.addr, always(echo{}), &reactor.ListenConfig{Control: func(string, string, syscall.RawConn) error {
