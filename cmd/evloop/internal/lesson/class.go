@@ -95,6 +95,12 @@ type record struct {
 	turns  uint64
 }
 
+// runLabelled is run for one of several runs, which the inspector's page must tell apart too.
+func (c *class) runLabelled(title string, fn func(code.Log) error) (record, error) {
+	c.inspector.Print(title)
+	return c.run(title, fn)
+}
+
 // run calls fn, and prints what it logs as it happens.
 func (c *class) run(title string, fn func(code.Log) error) (record, error) {
 	c.printf("%s\n\n", title)

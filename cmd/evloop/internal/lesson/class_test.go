@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,12 +15,30 @@ import (
 )
 
 func TestInspectorHasTheRunBesideItsCodeUntilInterrupted(t *testing.T) {
+	output, shown := inspected(t, "Phases")
+	assert.Equal(t, oneTurn, output)
+	for i, text := range output {
+		assert.Contains(t, shown[i], `log("`+text[:len("prepare  the")])
+	}
+}
+
+func TestInspectorLabelsEachRunOfALesson(t *testing.T) {
+	output, _ := inspected(t, "starvation")
+	require.Len(t, output, 11)
+	assert.Equal(t, []string{"With NextTick:", "With SetImmediate:"}, []string{output[0], output[4]})
+}
+
+// inspected returns what the page has of a lesson: each line of output, and the line of code that it marks, if any.
+func inspected(t *testing.T, name string) (texts, marked []string) {
+	if runtime.GOOS == "windows" {
+		t.Skip("on Windows a process cannot send itself an interrupt")
+	}
 	printed, stdout := io.Pipe()
 	var stderr strings.Builder
 	status := make(chan int, 1)
 	go func() {
 		defer stdout.Close()
-		status <- Main([]string{"Phases", "-inspect", "127.0.0.1:0"}, stdout, &stderr)
+		status <- Main([]string{name, "-inspect", "127.0.0.1:0"}, stdout, &stderr)
 	}()
 	url, found := "", false
 	for lines := bufio.NewScanner(printed); !found && lines.Scan(); {
@@ -44,16 +62,19 @@ func TestInspectorHasTheRunBesideItsCodeUntilInterrupted(t *testing.T) {
 	require.NoError(t, json.NewDecoder(reply.Body).Decode(&recording))
 
 	shown := strings.Split(recording.Lesson.Code, "\n")
-	var texts []string
 	for _, output := range recording.Lesson.Output {
-		texts = append(texts, output.Text)
-		require.GreaterOrEqual(t, output.Line, recording.Lesson.FirstLine, output.Text)
-		assert.Contains(t, shown[output.Line-recording.Lesson.FirstLine], `log("`+output.Text[:len("prepare  the")])
+		line := ""
+		if output.Line != 0 {
+			line = shown[output.Line-recording.Lesson.FirstLine]
+		}
+		texts, marked = append(texts, output.Text), append(marked, line)
 	}
-	assert.Equal(t, oneTurn, texts)
 
 	require.Empty(t, status, "the command ended before it was interrupted")
-	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGINT))
+	self, err := os.FindProcess(os.Getpid())
+	require.NoError(t, err)
+	require.NoError(t, self.Signal(os.Interrupt))
 	assert.Zero(t, <-status)
 	assert.Empty(t, stderr.String())
+	return texts, marked
 }

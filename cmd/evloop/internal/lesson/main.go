@@ -34,6 +34,7 @@ var lessons = []lesson{
 	{"phases", "one turn of the loop, phase by phase", teachPhases},
 	{"starvation", "how NextTick can keep I/O waiting, and what it is for", teachStarvation},
 	{"offload", "blocking work belongs off the loop", teachOffload},
+	{"await", "the same work as callbacks, as promises and as a task", teachAwait},
 }
 
 // Main runs the command with the arguments that follow "lesson", and returns its exit status.

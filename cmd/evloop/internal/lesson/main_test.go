@@ -27,7 +27,7 @@ func captured(pattern, text string) (found []string) {
 
 func listed(text string) []string { return captured(`^  (\w+)  `, text) }
 
-var names = []string{"queue", "timers", "busy", "threshold", "phases", "starvation", "offload", "all"}
+var names = []string{"queue", "timers", "busy", "threshold", "phases", "starvation", "offload", "await", "all"}
 
 func TestNoNameListsTheLessons(t *testing.T) {
 	for _, args := range [][]string{nil, {"-h"}, {"--help"}, {"phases", "-h"}} {
@@ -94,7 +94,7 @@ func TestBadCommandLineGivesOneLineAndRunsNothing(t *testing.T) {
 		{[]string{"-inspect", "queue"}, exitUsage, "both an address and a lesson"},
 		{[]string{"ALL", "-inspect", ":0"}, exitUsage, "one lesson at a time"},
 		{[]string{"queue", "-inspect", "127.0.0.1:99999"}, exitFailure, "99999"},
-		{[]string{"queue", "-inspect", taken.Addr().String()}, exitFailure, "address already in use"},
+		{[]string{"queue", "-inspect", taken.Addr().String()}, exitFailure, taken.Addr().String()},
 	} {
 		status, stdout, stderr := command(c.args...)
 		assert.Equal(t, c.status, status, c.args)

@@ -15,7 +15,7 @@ func teachOffload(ctx context.Context, c *class) error {
 	c.listing(c.code)
 	worstBeat := func(title string, begin func(context.Context, *reactor.Loop, code.Log)) (time.Duration, error) {
 		var late []time.Duration
-		_, err := c.run(title, func(log code.Log) (err error) {
+		_, err := c.runLabelled(title, func(log code.Log) (err error) {
 			begin(ctx, c.loop, log)
 			late, err = code.Heartbeat(ctx, c.loop, log)
 			return err

@@ -22,7 +22,7 @@ func teachStarvation(ctx context.Context, c *class) error {
 		{"SetImmediate", func(step func()) { c.loop.SetImmediate(step) }},
 	} {
 		var reader *code.Reader
-		r, err := c.run("With "+queue.name+":", func(log code.Log) (err error) {
+		r, err := c.runLabelled("With "+queue.name+":", func(log code.Log) (err error) {
 			reader, err = code.Chain(ctx, c.loop, log, queue.later)
 			return err
 		})
@@ -44,7 +44,7 @@ func teachEmit(ctx context.Context, c *class, source string) error {
 	c.say(`What is NextTick good for, then? For "when my caller has finished, and before anything else".
 		These two constructors both announce that their object is ready:`)
 	c.listing(source)
-	if _, err := c.run("Running it:", func(log code.Log) error { return code.Emit(ctx, c.loop, log) }); err != nil {
+	if _, err := c.runLabelled("Making both objects:", func(log code.Log) error { return code.Emit(ctx, c.loop, log) }); err != nil {
 		return err
 	}
 	c.say(`Nobody heard hasty: it emitted its event before the caller could attach a handler. The event

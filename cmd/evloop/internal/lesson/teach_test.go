@@ -3,6 +3,7 @@ package lesson
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -206,4 +207,13 @@ func TestOffloadOwnsUpToANoisyMachine(t *testing.T) {
 	out := prose(onVirtualTime(t, "offload", stall(secondRun+290*ms, 50*ms)))
 	assert.Contains(t, out, "through Work 40.0 ms")
 	assert.Contains(t, out, "a beat was 40.0 ms late in the second run")
+}
+
+func TestCallbacksPromisesAndATaskDoTheSame(t *testing.T) {
+	out := onVirtualTime(t, "await", nil)
+	assert.Equal(t, slices.Repeat([]string{
+		"0.0 ms asking who user 7 is", "0.0 ms the caller goes on", "50.0 ms the other timer fires",
+		"100.0 ms asking where Ada lives", "200.0 ms found Ada in London",
+	}, 3), timed(out))
+	assert.Contains(t, prose(out), "callbacks 200.0 ms 3 promises 200.0 ms 3 a task 200.0 ms 3")
 }

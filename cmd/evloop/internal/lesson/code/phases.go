@@ -7,7 +7,7 @@ import (
 
 // OneTurn takes the loop once round, with a message waiting on a socket.
 func OneTurn(l *reactor.Loop, log Log) error {
-	client, err := connect(l, &server{log: log}) // a pair of Unix sockets
+	client, err := connect(l, &server{log: log}) // both ends are ours
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func Chain(
 	ctx context.Context, l *reactor.Loop, log Log, later func(func()),
 ) (*Reader, error) {
 	r := &Reader{log: log}
-	client, err := connect(l, r) // a pair of Unix sockets
+	client, err := connect(l, r) // both ends are ours
 	if err != nil {
 		return nil, err
 	}
