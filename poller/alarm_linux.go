@@ -23,11 +23,18 @@ func (a *alarm) open() (err error) {
 
 func (a *alarm) rang() { a.armed = time.Time{} }
 
+func (a *alarm) isSet() bool { return !a.armed.IsZero() }
+
+// ringsBy reports whether the alarm is set, and for no later than deadline if there is one.
+func (a *alarm) ringsBy(deadline time.Time) bool {
+	return a.isSet() && (deadline.IsZero() || !deadline.Before(a.armed))
+}
+
 // ringBy makes the alarm ring no later than deadline, unless that has passed.
 // An earlier setting is left alone: one early ring is cheaper than a system call for each wait.
 func (a *alarm) ringBy(deadline time.Time) (passed bool, err error) {
 	if deadline.IsZero() {
-		if a.armed.IsZero() {
+		if !a.isSet() {
 			return false, nil
 		}
 		return false, a.set(deadline, 0)
@@ -36,7 +43,7 @@ func (a *alarm) ringBy(deadline time.Time) (passed bool, err error) {
 	if left <= 0 {
 		return true, nil
 	}
-	if !a.armed.IsZero() && !deadline.Before(a.armed) {
+	if a.ringsBy(deadline) {
 		return false, nil
 	}
 	return false, a.set(deadline, min(left, longestAlarm))

@@ -15,14 +15,13 @@ const (
 	alarmToken
 )
 
-// backend never blocks a thread in epoll_wait. It parks the goroutine on Go's own poller
-// until the epoll descriptor is readable, which costs the runtime far fewer wake-ups.
+// backend is an epoll descriptor. sleep_linux.go says how it waits.
 type backend struct {
 	epfd    int
-	file    *os.File // owns epfd
-	parker  syscall.RawConn
 	wakefd  int
 	alarm   alarm
+	gate    gate
+	lease   lease
 	monitor monitor
 	raw     []unix.EpollEvent
 
@@ -38,7 +37,7 @@ type backend struct {
 }
 
 func (b *backend) open() (err error) {
-	b.wakefd, b.alarm.fd = -1, -1
+	b.epfd, b.wakefd, b.alarm.fd = -1, -1, -1
 	b.tryWait = b.waitIsOver
 	defer func() {
 		if err != nil {
@@ -50,18 +49,13 @@ func (b *backend) open() (err error) {
 	if b.epfd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
-	err = unix.SetNonblock(b.epfd, true) // only then does NewFile hand it to Go's poller
-	b.file = os.NewFile(uintptr(b.epfd), "epoll")
-	if err != nil {
-		return os.NewSyscallError("fcntl", err)
-	}
-	if b.parker, err = b.file.SyscallConn(); err != nil {
-		return err
-	}
 	if b.wakefd, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
 	if err = b.alarm.open(); err != nil {
+		return err
+	}
+	if err = b.gate.open(b.epfd, b.wakefd); err != nil {
 		return err
 	}
 	// Edge-triggered, so that neither ever has to be read.
@@ -73,12 +67,12 @@ func (b *backend) open() (err error) {
 
 func (b *backend) close() error {
 	b.monitor.timer.Stop()
-	for _, fd := range []int{b.wakefd, b.alarm.fd} {
+	for _, fd := range []int{b.epfd, b.wakefd, b.alarm.fd} {
 		if fd >= 0 {
 			_ = unix.Close(fd)
 		}
 	}
-	return b.file.Close()
+	return b.gate.file.Close()
 }
 
 func (b *backend) add(fd int, t Token, i Interest) error {
@@ -126,13 +120,24 @@ func readiness(mask uint32) (r Ready) {
 }
 
 func (b *backend) poll(events []Event) (n int, woken bool, err error) {
+	return b.collect(events, noWait)
+}
+
+// The timeouts of epoll_wait that collect takes.
+const (
+	noWait    = 0
+	untilRung = -1
+)
+
+// collect keeps the processor while it sleeps, so with untilRung the alarm must be set.
+// A signal ends the sleep too, which is how the runtime gets the processor back at once.
+func (b *backend) collect(events []Event, timeout int) (n int, woken bool, err error) {
 	if len(b.raw) < len(events) {
 		b.raw = make([]unix.EpollEvent, len(events))
 	}
-	for {
-		// With a timeout of 0 the call cannot block, so the scheduler need not hear of it.
-		got, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT,
-			uintptr(b.epfd), uintptr(unsafe.Pointer(&b.raw[0])), uintptr(len(events)), 0, 0, 0)
+	for ; ; timeout = noWait {
+		got, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT,
+			uintptr(b.epfd), uintptr(unsafe.Pointer(&b.raw[0])), uintptr(len(events)), uintptr(timeout), 0, 0)
 		if errno != 0 && errno != unix.EINTR {
 			return 0, woken, os.NewSyscallError("epoll_wait", errno)
 		}
@@ -155,28 +160,6 @@ func (b *backend) poll(events []Event) (n int, woken bool, err error) {
 			return n, woken, nil
 		}
 	}
-}
-
-func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, err error) {
-	w := &b.waiting
-	w.events, w.deadline = events, deadline
-	if err := b.parker.Read(b.tryWait); err != nil {
-		return 0, false, err
-	}
-	b.monitor.keepAlert()
-	return w.n, w.woken, w.err
-}
-
-// waitIsOver polls once. If it returns false, the goroutine parks and it is called again.
-func (b *backend) waitIsOver(uintptr) bool {
-	w := &b.waiting
-	w.n, w.woken, w.err = b.poll(w.events)
-	if w.n > 0 || w.woken || w.err != nil {
-		return true
-	}
-	passed, err := b.alarm.ringBy(w.deadline)
-	w.err = err
-	return passed || err != nil
 }
 
 func (b *backend) wake() error {

@@ -120,3 +120,21 @@ func (t *turn) reported() (sample measure.Sample, err error) {
 	}
 	return sample, err
 }
+
+// paced measures CPU and latency at a fixed rate, on 100 connections.
+func (t *turn) paced(protocol load.Protocol, perSecond int) (measure.Sample, error) {
+	pool, err := load.Open(t.addr(), protocol, 100)
+	if err != nil {
+		return nil, err
+	}
+	defer pool.Close()
+	var latencies []time.Duration
+	sample, err := t.meter(func() (int, error) {
+		latencies, err = pool.Pace(perSecond, 2*t.Turn)
+		return len(latencies), err
+	})
+	if err == nil {
+		sample[measure.P50], sample[measure.P99] = measure.Quantile(latencies, 0.5), measure.Quantile(latencies, 0.99)
+	}
+	return sample, err
+}

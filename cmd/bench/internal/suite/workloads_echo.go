@@ -25,9 +25,20 @@ func echoWorkloads(divisor int) []workload {
 			measure: func(t *turn) (measure.Sample, error) { return t.exchange(load.Echo(size), connections) },
 		}
 	}
+	steady := func(name string, perSecond int, limit float64) workload {
+		return workload{
+			name: name, title: "CPU per echo of 64 B at a steady " + count(perSecond) + " a second",
+			contestants: field[:2], rounds: manyRounds, charted: true,
+			measure: func(t *turn) (measure.Sample, error) { return t.paced(load.Echo(64), perSecond) },
+			metrics: []measure.Metric{measure.CPU, measure.Busy, measure.P50, measure.P99},
+			targets: []report.Target{atMost(measure.CPU, limit, "libuv")},
+		}
+	}
 	asLibuv, belowGo := atMost(measure.CPU, 1, "libuv"), atMost(measure.CPU, 0.8, goPeers...)
 	crowd, idlers := 5000/divisor, 15000/divisor
 	return []workload{
+		steady("steady-15000", 15000, 0.95),
+		steady("steady-2000", 2000, 1.1),
 		echo("echo-1", "CPU per echo of 64 B, 1 connection", 64, 1),
 		echo("echo-100", "CPU per echo of 64 B, 100 connections", 64, 100, asLibuv, belowGo),
 		echo("echo-5000", "CPU per echo of 64 B, "+count(crowd)+" connections", 64, crowd, asLibuv, belowGo),

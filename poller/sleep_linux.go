@@ -1,0 +1,87 @@
+package poller
+
+import (
+	"runtime"
+	"time"
+)
+
+// wait sleeps under a lease if it may, and otherwise parks the goroutine on Go's poller.
+// It never blocks in an ordinary system call, as the runtime would then wake far more often.
+func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, err error) {
+	l := &b.lease
+	for l.held && b.keepLease() {
+		if !b.alarm.ringsBy(deadline) {
+			limit := l.limit()
+			if !deadline.IsZero() && deadline.Before(limit) {
+				limit = deadline
+			}
+			passed, err := b.alarm.ringBy(limit)
+			if err != nil || passed && !limit.Equal(deadline) {
+				break
+			}
+			if passed {
+				return b.poll(events)
+			}
+		}
+		if n, woken, err = b.collect(events, untilRung); n > 0 || woken || err != nil {
+			l.waits++
+			l.inTheWay = woken // which shows that another goroutine works with the caller
+			return n, woken, err
+		}
+		l.expected = 0 // it was a signal or the alarm, so the count of waits says nothing of the time
+	}
+	if l.held {
+		l.end()
+		if err := b.gate.reopen(); err != nil {
+			return 0, false, err
+		}
+	}
+	if n, woken, err = b.park(events, deadline); woken {
+		l.waits = 0
+	} else if n > 0 && l.steady() && b.gate.shut() == nil {
+		l.begin()
+	}
+	return n, woken, err
+}
+
+// keepLease lets other goroutines run first, and reports whether the lease still holds.
+func (b *backend) keepLease() bool {
+	l := &b.lease
+	// A goroutine that the caller has started is next in line on this processor.
+	if l.inTheWay = l.inTheWay || runtime.NumGoroutine() > l.goroutines; l.inTheWay {
+		return false
+	}
+	// Counting waits spares most of them a look at the clock. If fewer come, the alarm rings.
+	if l.waits < l.expected && b.alarm.isSet() || !l.termIsOver() {
+		if l.alone {
+			runtime.Gosched()
+		}
+		return true
+	}
+	if l.waits < leastWaits || l.alone && b.gate.visit() != nil {
+		return false
+	}
+	return l.renew() && b.alarm.set(l.limit(), leaseLimit) == nil
+}
+
+func (b *backend) park(events []Event, deadline time.Time) (n int, woken bool, err error) {
+	w := &b.waiting
+	w.events, w.deadline = events, deadline
+	if err := b.gate.parker.Read(b.tryWait); err != nil {
+		return 0, false, err
+	}
+	b.monitor.keepAlert()
+	return w.n, w.woken, w.err
+}
+
+// waitIsOver polls once. If it returns false, the goroutine parks and it is called again.
+func (b *backend) waitIsOver(uintptr) bool {
+	w := &b.waiting
+	w.n, w.woken, w.err = b.poll(w.events)
+	if w.n > 0 || w.woken || w.err != nil {
+		return true
+	}
+	passed, err := b.alarm.ringBy(w.deadline)
+	w.err = err
+	return passed || err != nil
+}
