@@ -4,20 +4,22 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // Addrs implements seam.Sockets.
-func (*Driver) Addrs(fd int) (local, remote net.Addr) {
-	return toAddr(unix.Getsockname(fd)), toAddr(unix.Getpeername(fd))
+func (d *Driver) Addrs(fd int) (local, remote net.Addr) {
+	return toAddr(localName(fd)), toAddr(d.kernel.peerName(fd))
 }
 
-func toAddr(sa unix.Sockaddr, err error) net.Addr {
+func toAddr(sa sockaddr, err error) net.Addr {
 	if err != nil {
 		return nil
 	}
-	if sa, ok := sa.(*unix.SockaddrUnix); ok {
+	if sa, ok := sa.(*sockaddrUnix); ok {
+		if sa.Name == "@" { // how x/sys writes a socket with no name
+			sa.Name = ""
+		}
 		return &net.UnixAddr{Name: sa.Name, Net: "unix"}
 	}
 	if addr := toAddrPort(sa); addr.IsValid() {
@@ -26,11 +28,11 @@ func toAddr(sa unix.Sockaddr, err error) net.Addr {
 	return nil
 }
 
-func toAddrPort(sa unix.Sockaddr) netip.AddrPort {
+func toAddrPort(sa sockaddr) netip.AddrPort {
 	switch sa := sa.(type) {
-	case *unix.SockaddrInet4:
+	case *sockaddrInet4:
 		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
-	case *unix.SockaddrInet6:
+	case *sockaddrInet6:
 		return netip.AddrPortFrom(ipv6Addr(sa.Addr, sa.ZoneId), uint16(sa.Port))
 	}
 	return netip.AddrPort{}
@@ -49,20 +51,20 @@ func ipv6Addr(ip [16]byte, zone uint32) netip.Addr {
 type target struct {
 	family   int
 	network  string
-	sockaddr unix.Sockaddr
+	sockaddr sockaddr
 }
 
 func newTarget(to net.Addr) (target, error) {
 	tcp, ok := to.(*net.TCPAddr)
 	if !ok {
-		return target{unix.AF_UNIX, "unix", &unix.SockaddrUnix{Name: to.String()}}, checkUnixPath(to.String())
+		return target{syscall.AF_UNIX, "unix", &sockaddrUnix{Name: to.String()}}, checkUnixPath(to.String())
 	}
 	ip := tcp.AddrPort().Addr().Unmap()
 	if ip.Is4() {
-		return target{unix.AF_INET, "tcp4", &unix.SockaddrInet4{Addr: ip.As4(), Port: tcp.Port}}, nil
+		return target{syscall.AF_INET, "tcp4", &sockaddrInet4{Addr: ip.As4(), Port: tcp.Port}}, nil
 	}
 	zone, err := zoneIndex(tcp.Zone)
-	return target{unix.AF_INET6, "tcp6", &unix.SockaddrInet6{Addr: ip.As16(), Port: tcp.Port, ZoneId: zone}}, err
+	return target{syscall.AF_INET6, "tcp6", &sockaddrInet6{Addr: ip.As16(), Port: tcp.Port, ZoneId: zone}}, err
 }
 
 func zoneIndex(zone string) (uint32, error) {

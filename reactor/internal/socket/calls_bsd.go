@@ -15,25 +15,28 @@ import (
 // largestSend keeps one call's total within the 32 bits that these kernels allow.
 const largestSend = 1 << 30
 
-// Recv implements seam.Sockets.
-func (*Driver) Recv(fd int, p []byte) (int, error) {
+// callsCanRefuseToWait is false because macOS ignores MSG_DONTWAIT when the send buffer is full.
+const callsCanRefuseToWait = false
+
+// tunables are the other options that a listener's Control may set for its clients to inherit.
+var tunables = []option{{unix.SOL_SOCKET, unix.SO_RCVLOWAT}, {unix.IPPROTO_IP, unix.IP_TOS}, {unix.IPPROTO_IP, unix.IP_TTL}}
+
+func recv(fd int, p []byte) (int, error) {
 	return transfer(func() (int, error) { return syscall.Read(fd, p) })
 }
 
-// Send implements seam.Sockets.
-func (*Driver) Send(fd int, p []byte) (int, error) {
+func send(fd int, p []byte) (int, error) {
 	return transfer(func() (int, error) { return syscall.Write(fd, p[:min(len(p), largestSend)]) })
 }
 
-// SendBuffers implements seam.Sockets. Not all of these systems have writev in x/sys.
-func (d *Driver) SendBuffers(fd int, buffers [][]byte) (int, error) {
+func sendBuffers(fd int, buffers [][]byte) (int, error) {
 	for _, b := range buffers {
 		if len(b) > largestSend/seam.MaxBuffers {
-			return d.Send(fd, buffers[0])
+			return send(fd, buffers[0])
 		}
 	}
 	raceSending()
-	return transfer(func() (int, error) { return unix.SendmsgBuffers(fd, buffers, nil, nil, 0) })
+	return transfer(func() (int, error) { return writev(fd, buffers) })
 }
 
 func transfer(call func() (int, error)) (int, error) {
@@ -49,20 +52,14 @@ func transfer(call func() (int, error)) (int, error) {
 	}
 }
 
-func accept(listener int, opts *seam.SocketOptions) (int, netip.AddrPort, error) {
+func (system) accept(listener int) (int, netip.AddrPort, error) {
 	var peer netip.AddrPort
 	fd, err := openPrivately(func() (int, error) {
 		fd, sa, err := unix.Accept(listener)
 		peer = toAddrPort(sa)
 		return fd, err
 	})
-	if err != nil {
-		return -1, peer, err
-	}
-	// Inheritance varies among these kernels. Setting an option fails if the client
-	// has already left, and the first read will say so.
-	_ = setOptions(fd, peer.IsValid(), opts)
-	return fd, peer, nil
+	return fd, peer, err
 }
 
 func newStreamSocket(family int) (int, error) {

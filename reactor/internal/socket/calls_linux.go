@@ -15,12 +15,21 @@ import (
 // the scheduler about each would cost a sixth of an echo. recvfrom and sendto skip the
 // file layer that read and write go through.
 
-const keepAliveUnitsPerSecond = 1
+// callsCanRefuseToWait says that recv and send have MSG_DONTWAIT, and so do not rely on O_NONBLOCK.
+const callsCanRefuseToWait = true
 
 var keepAliveTimes = []int{unix.TCP_KEEPIDLE, unix.TCP_KEEPINTVL}
 
-// Recv implements seam.Sockets.
-func (*Driver) Recv(fd int, p []byte) (int, error) {
+// tunables are the other options that a listener's Control may set for its clients to inherit.
+var tunables = []option{
+	{unix.IPPROTO_TCP, unix.TCP_KEEPCNT}, {unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT},
+	{unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT}, {unix.IPPROTO_TCP, unix.TCP_CORK},
+	{unix.SOL_SOCKET, unix.SO_RCVLOWAT}, {unix.SOL_SOCKET, unix.SO_MARK},
+	{unix.IPPROTO_IP, unix.IP_TOS}, {unix.IPPROTO_IP, unix.IP_TTL},
+	{unix.IPPROTO_IPV6, unix.IPV6_TCLASS}, {unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS},
+}
+
+func recv(fd int, p []byte) (int, error) {
 	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM,
 		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
 	raceReceived(fd)
@@ -34,8 +43,7 @@ func raceReceived(fd int) {
 	}
 }
 
-// Send implements seam.Sockets.
-func (*Driver) Send(fd int, p []byte) (int, error) {
+func send(fd int, p []byte) (int, error) {
 	raceSending()
 	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO,
 		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), sendFlags, 0, 0)
@@ -44,8 +52,7 @@ func (*Driver) Send(fd int, p []byte) (int, error) {
 
 const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 
-// SendBuffers implements seam.Sockets.
-func (*Driver) SendBuffers(fd int, buffers [][]byte) (int, error) {
+func sendBuffers(fd int, buffers [][]byte) (int, error) {
 	var vectors [seam.MaxBuffers]unix.Iovec
 	for i, b := range buffers {
 		vectors[i].Base = &b[0]
@@ -65,24 +72,28 @@ func result(n uintptr, errno unix.Errno) (int, error) {
 	return int(n), nil
 }
 
-// Undelivered implements seam.Sockets.
-func (*Driver) Undelivered(fd int) int {
+func (system) sendQueue(fd int) (int, bool) {
 	var n int32
-	_, _, _ = syscall.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQ, uintptr(unsafe.Pointer(&n)))
+	_, _, errno := syscall.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQ, uintptr(unsafe.Pointer(&n)))
 	if n == 0 {
-		return 0
+		return 0, errno == 0 // gVisor lacks the request
 	}
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	switch {
 	case err != nil: // what a Unix socket has sent is with its peer, though it is counted until it is read
-		return 0
+		return 0, true
 	case info.State == unix.BPF_TCP_FIN_WAIT1 || info.State == unix.BPF_TCP_CLOSING || info.State == unix.BPF_TCP_LAST_ACK:
-		return int(n) - 1 // the FIN has a sequence number, and is counted like a byte
+		return int(n) - 1, true // the FIN has a sequence number, and is counted like a byte
 	}
-	return int(n)
+	return int(n), true
 }
 
-func accept(listener int, opts *seam.SocketOptions) (int, netip.AddrPort, error) {
+func (system) tcpClosed(fd int) bool {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	return err == nil && info.State == unix.BPF_TCP_CLOSE
+}
+
+func (system) accept(listener int) (int, netip.AddrPort, error) {
 	var peer unix.RawSockaddrInet6
 	size := uint32(unsafe.Sizeof(peer))
 	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener),
@@ -90,7 +101,6 @@ func accept(listener int, opts *seam.SocketOptions) (int, netip.AddrPort, error)
 	if errno != 0 {
 		return -1, netip.AddrPort{}, errno
 	}
-	// A TCP socket inherits its listener's options, which saves several calls for each.
 	port := binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&peer.Port))[:])
 	switch peer.Family {
 	case unix.AF_INET:
@@ -99,7 +109,6 @@ func accept(listener int, opts *seam.SocketOptions) (int, netip.AddrPort, error)
 	case unix.AF_INET6:
 		return int(fd), netip.AddrPortFrom(ipv6Addr(peer.Addr, peer.Scope_id), port), nil
 	}
-	_ = setOptions(int(fd), false, opts) // the client is still worth serving without them
 	return int(fd), netip.AddrPort{}, nil
 }
 

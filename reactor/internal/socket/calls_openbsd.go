@@ -1,9 +1,7 @@
 package socket
 
-const keepAliveUnitsPerSecond = 1
-
 // keepAliveTimes is empty, as OpenBSD sets them for the whole system.
 var keepAliveTimes []int
 
-// Undelivered implements seam.Sockets. OpenBSD does not tell.
-func (*Driver) Undelivered(int) int { return 0 }
+func (system) sendQueue(int) (int, bool) { return 0, false }
+func (system) tcpClosed(int) bool        { return false }

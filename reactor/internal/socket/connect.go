@@ -4,14 +4,13 @@ import (
 	"errors"
 	"net"
 	"os"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // Connect implements seam.Sockets.
-func (*Driver) Connect(to net.Addr, opts *seam.SocketOptions) (int, error) {
+func (d *Driver) Connect(to net.Addr, opts *seam.SocketOptions) (int, error) {
 	target, err := newTarget(to)
 	if err != nil {
 		return -1, err
@@ -20,29 +19,34 @@ func (*Driver) Connect(to net.Addr, opts *seam.SocketOptions) (int, error) {
 	if err != nil {
 		return -1, os.NewSyscallError("socket", err)
 	}
-	if err = prepare(rawConn(fd), target.network, to.String(), opts); err == nil {
-		err = unix.Connect(fd, target.sockaddr)
-		if err == nil || errors.Is(err, unix.EINPROGRESS) || errors.Is(err, unix.EINTR) {
+	if opts.Control != nil {
+		d.expose(fd)
+	}
+	if err = d.prepare(rawConn(fd), target.network, to.String(), opts); err == nil {
+		d.keepNonblocking(fd)
+		err = connect(fd, target.sockaddr)
+		if err == nil || errors.Is(err, syscall.EINPROGRESS) || errors.Is(err, syscall.EINTR) {
 			return fd, nil
 		}
 		err = os.NewSyscallError("connect", err)
 	}
-	closeSocket(fd)
+	d.release(fd)
 	return -1, err
 }
 
-// ConnectResult implements seam.Sockets.
+// ConnectResult implements seam.Sockets. It does not go by the peer's name, which Windows
+// gives too soon, and macOS and the BSDs no longer once the peer has answered and closed.
 func (d *Driver) ConnectResult(fd int) error {
+	if !ready(fd, true) {
+		return syscall.EINPROGRESS
+	}
 	if err := d.PendingError(fd); err != nil {
 		return os.NewSyscallError("connect", err)
 	}
 	local, remote := d.Addrs(fd)
-	switch {
-	case remote == nil:
-		return unix.EINPROGRESS
-	case local != nil && local.Network() == "tcp" && local.String() == remote.String():
+	if local != nil && remote != nil && local.Network() == "tcp" && local.String() == remote.String() {
 		// Nobody listens there, and the kernel chose that very port as our own.
-		return os.NewSyscallError("connect", unix.ECONNREFUSED)
+		return os.NewSyscallError("connect", errRefused)
 	}
 	return nil
 }

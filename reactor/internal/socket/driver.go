@@ -1,14 +1,10 @@
-// Package socket is the Driver for the real kernel: a poller, and the calls on stream sockets.
+// Package socket is the Driver for the real kernel: a poller, and the calls on sockets.
+// It makes every system keep the one contract in package seam.
 package socket
 
 import (
-	"context"
 	"errors"
-	"net"
-	"net/netip"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/poller"
 )
@@ -16,8 +12,27 @@ import (
 // Driver implements seam.Driver.
 type Driver struct {
 	*poller.Poller
+	platform
 
-	socketFiles map[int]socketFile // by listener
+	states    []state           // by descriptor
+	listeners map[int]*listener // by descriptor
+	// failures are the errors that Undelivered took from the kernel, until a call returns them.
+	failures map[int]error
+	// trustsSendQueue is set while the kernel's count of undelivered bytes is known to outlast a reset.
+	trustsSendQueue bool
+}
+
+// A state is what the Driver remembers of one descriptor.
+type state struct {
+	// unconfirmed is the output that was undelivered at the last look, and all that was sent since.
+	unconfirmed int32
+	// broken is set once the connection's error has been taken from the kernel.
+	broken bool
+	// exposed is set once other code has had the descriptor or a duplicate. That code may
+	// clear O_NONBLOCK at any time, as os/exec does for a file that it gives to a child.
+	exposed bool
+	// mayLinger is set if other code may have switched SO_LINGER on.
+	mayLinger bool
 }
 
 // NewDriver returns a Driver with a poller of its own.
@@ -26,52 +41,44 @@ func NewDriver() (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Driver{Poller: p, socketFiles: map[int]socketFile{}}, nil
+	return &Driver{Poller: p, platform: host, listeners: map[int]*listener{}, failures: map[int]error{}}, nil
 }
 
 // Go implements seam.Driver.
 func (*Driver) Go(fn func()) { go fn() }
 
-// Resolve implements seam.Driver.
-func (*Driver) Resolve(ctx context.Context, r *net.Resolver, network, host, port string) ([]netip.AddrPort, error) {
-	number, err := r.LookupPort(ctx, network, port)
-	if err != nil {
-		return nil, err
+func (d *Driver) state(fd int) *state {
+	if missing := fd + 1 - len(d.states); missing > 0 {
+		d.states = append(d.states, make([]state, missing)...)
 	}
-	ips, err := r.LookupIPAddr(ctx, host)
-	if err != nil {
-		return nil, err
-	}
-	var addrs []netip.AddrPort
-	for _, ip := range ips {
-		addr, _ := netip.AddrFromSlice(ip.IP)
-		addrs = append(addrs, netip.AddrPortFrom(addr.Unmap().WithZone(ip.Zone), uint16(number)))
-	}
-	return addrs, nil
+	return &d.states[fd]
 }
 
-// PendingError implements seam.Sockets.
-func (*Driver) PendingError(fd int) error {
-	code, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
-	if err == nil && code != 0 {
-		return syscall.Errno(code)
-	}
-	return err
-}
-
-// ShutdownWrite implements seam.Sockets.
-func (*Driver) ShutdownWrite(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) }
-
-// CloseSocket implements seam.Sockets.
-func (*Driver) CloseSocket(fd int, reset bool) {
-	if reset {
-		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
-	}
+// release closes fd, and forgets it.
+func (d *Driver) release(fd int) {
+	*d.state(fd) = state{}
+	delete(d.failures, fd)
 	closeSocket(fd)
 }
 
+// expose notes that code other than ours has had fd.
+func (d *Driver) expose(fd int) {
+	s := d.state(fd)
+	s.exposed, s.mayLinger = true, true
+}
+
+// keepNonblocking must come before every call that relies on O_NONBLOCK.
+func (d *Driver) keepNonblocking(fd int) {
+	if d.state(fd).exposed {
+		_ = setNonblocking(fd) // if the descriptor is bad, the next call says so
+	}
+}
+
 // RawConn implements seam.Sockets.
-func (*Driver) RawConn(fd int) syscall.RawConn { return rawConn(fd) }
+func (d *Driver) RawConn(fd int) syscall.RawConn {
+	d.expose(fd)
+	return rawConn(fd)
+}
 
 // rawConn offers Control alone: Read and Write would block the loop and steal its bytes.
 type rawConn int
@@ -83,11 +90,3 @@ func (fd rawConn) Control(fn func(uintptr)) error {
 
 func (rawConn) Read(func(uintptr) bool) error  { return errors.ErrUnsupported }
 func (rawConn) Write(func(uintptr) bool) error { return errors.ErrUnsupported }
-
-// Package syscall tells the race detector that a write happens before the read that receives it,
-// and tests of network code rely on that. raceSending moves no bytes, but tells it the same.
-func raceSending() {
-	if raceDetector {
-		_, _ = syscall.Write(-1, nil)
-	}
-}

@@ -1,17 +1,13 @@
 package socket
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
@@ -25,12 +21,12 @@ func (d *Driver) Listen(network, addr string, opts *seam.SocketOptions) (int, ne
 		}
 	}
 	config := net.ListenConfig{Control: func(network, address string, c syscall.RawConn) error {
-		return prepare(c, network, address, opts)
+		return d.prepare(c, network, address, opts)
 	}}
 	config.SetMultipathTCP(false) // it costs every connection time, and takes fewer options
 	ln, err := config.Listen(context.Background(), network, addr)
 	if err != nil {
-		return -1, nil, err
+		return -1, nil, Portable(err)
 	}
 	defer ln.Close()
 
@@ -38,16 +34,29 @@ func (d *Driver) Listen(network, addr string, opts *seam.SocketOptions) (int, ne
 	if err != nil {
 		return -1, nil, &net.OpError{Op: "listen", Net: network, Addr: ln.Addr(), Err: err}
 	}
+	if opts.Control != nil {
+		*d.state(fd) = state{exposed: true, mayLinger: lingers(fd)}
+	}
+	made := d.newListener(fd, network != "unix", opts)
 	if ln, ok := ln.(*net.UnixListener); ok {
 		ln.SetUnlinkOnClose(false)
-		d.socketFiles[fd] = noteSocketFile(addr)
+		made.file = noteSocketFile(addr)
 	}
 	return fd, ln.Addr(), nil
 }
 
+// isAbstract reports whether a Unix socket of that name has no file.
+func isAbstract(path string) bool {
+	return (runtime.GOOS == "linux" || runtime.GOOS == "windows") && path != "" && (path[0] == '@' || path[0] == 0)
+}
+
 func checkUnixPath(path string) error {
-	if longest := len(unix.RawSockaddrUnix{}.Path) - 1; len(path) > longest {
-		return fmt.Errorf("the path has %d bytes, and at most %d fit: %w", len(path), longest, unix.EINVAL)
+	longest := len(syscall.RawSockaddrUnix{}.Path)
+	if !isAbstract(path) {
+		longest-- // for the zero byte that ends a file's name
+	}
+	if len(path) > longest {
+		return fmt.Errorf("the path has %d bytes, and at most %d fit: %w", len(path), longest, syscall.EINVAL)
 	}
 	return nil
 }
@@ -55,9 +64,9 @@ func checkUnixPath(path string) error {
 // CloseListener implements seam.Sockets.
 func (d *Driver) CloseListener(fd int) {
 	// First, while the socket still keeps the file's inode from being reused.
-	d.socketFiles[fd].remove()
-	delete(d.socketFiles, fd)
-	closeSocket(fd)
+	d.listeners[fd].file.remove()
+	delete(d.listeners, fd)
+	d.release(fd)
 }
 
 // A socketFile is the file that binding a Unix socket made. An abstract socket has none.
@@ -66,13 +75,14 @@ type socketFile struct {
 	info os.FileInfo
 }
 
-func noteSocketFile(path string) socketFile {
-	path, err := filepath.Abs(path)
-	if err != nil {
+func noteSocketFile(name string) socketFile {
+	path, err := filepath.Abs(name)
+	if err != nil || isAbstract(name) {
 		return socketFile{}
 	}
 	info, err := os.Lstat(path)
-	if err != nil || info.Mode().Type() != os.ModeSocket {
+	// On Windows, comparing is also what makes info note which file it is about.
+	if err != nil || info.Mode().Type() != os.ModeSocket || !os.SameFile(info, info) {
 		return socketFile{}
 	}
 	return socketFile{path, info}
@@ -86,51 +96,4 @@ func (f socketFile) remove() {
 	if now, err := os.Lstat(f.path); err == nil && os.SameFile(f.info, now) {
 		_ = os.Remove(f.path)
 	}
-}
-
-// Accept implements seam.Sockets.
-func (*Driver) Accept(listener int, opts *seam.SocketOptions) (int, netip.AddrPort, error) {
-	return accept(listener, opts)
-}
-
-// Adopt implements seam.Sockets.
-func (*Driver) Adopt(socket syscall.Conn, opts *seam.SocketOptions) (int, error) {
-	fd, err := duplicate(socket)
-	if err != nil {
-		return -1, err
-	}
-	if err := prepareAdopted(fd, opts); err != nil {
-		closeSocket(fd)
-		return -1, err
-	}
-	return fd, nil
-}
-
-func prepareAdopted(fd int, opts *seam.SocketOptions) error {
-	kind, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
-	if err != nil {
-		return os.NewSyscallError("getsockopt", err)
-	}
-	if kind != unix.SOCK_STREAM {
-		return fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
-	}
-	if err := unix.SetNonblock(fd, true); err != nil {
-		return os.NewSyscallError("fcntl", err)
-	}
-	local := toAddr(unix.Getsockname(fd))
-	if local == nil {
-		return fmt.Errorf("neither a TCP nor a Unix socket: %w", errors.ErrUnsupported)
-	}
-	return prepare(rawConn(fd), local.Network(), local.String(), opts)
-}
-
-// duplicate avoids File.Fd, which would put both descriptors in blocking mode.
-func duplicate(socket syscall.Conn) (fd int, err error) {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return -1, err
-	}
-	var dupErr error
-	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, cmp.Or(err, os.NewSyscallError("fcntl", dupErr))
 }

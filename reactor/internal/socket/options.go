@@ -2,11 +2,10 @@ package socket
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
@@ -14,39 +13,42 @@ import (
 // longestKeepAlive is the most that Linux accepts.
 const longestKeepAlive = 32767 * time.Second
 
-// prepare sets the options of a socket, and then lets the user's Control have the last word.
-func prepare(c syscall.RawConn, network, address string, opts *seam.SocketOptions) error {
-	var optionErr error
-	err := c.Control(func(fd uintptr) { optionErr = setOptions(int(fd), network != "unix", opts) })
-	if err = cmp.Or(err, optionErr); err != nil || opts.Control == nil {
-		return err
-	}
-	return opts.Control(network, address, c)
+// An option names an integer socket option.
+type option struct{ level, name int }
+
+var (
+	readBuffer  = option{syscall.SOL_SOCKET, syscall.SO_RCVBUF}
+	writeBuffer = option{syscall.SOL_SOCKET, syscall.SO_SNDBUF}
+	keepAlive   = option{syscall.SOL_SOCKET, syscall.SO_KEEPALIVE}
+	noDelay     = option{syscall.IPPROTO_TCP, syscall.TCP_NODELAY}
+)
+
+// A setting is an option and the value to give it.
+type setting struct {
+	option
+	value int
 }
 
-func setOptions(fd int, tcp bool, opts *seam.SocketOptions) (err error) {
-	set := func(level, name, value int) {
-		err = cmp.Or(err, os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, level, name, value)))
-	}
+func settingsOf(opts *seam.SocketOptions, tcp bool) (settings []setting) {
+	settings = make([]setting, 0, 6)
 	if opts.ReadBuffer > 0 {
-		set(unix.SOL_SOCKET, unix.SO_RCVBUF, opts.ReadBuffer)
+		settings = append(settings, setting{readBuffer, opts.ReadBuffer})
 	}
 	if opts.WriteBuffer > 0 {
-		set(unix.SOL_SOCKET, unix.SO_SNDBUF, opts.WriteBuffer)
+		settings = append(settings, setting{writeBuffer, opts.WriteBuffer})
 	}
 	if !tcp {
-		return err
+		return settings
 	}
 	// Both ways, because package net has switched these on for a socket that is adopted.
-	set(unix.IPPROTO_TCP, unix.TCP_NODELAY, flag(opts.NoDelay))
-	set(unix.SOL_SOCKET, unix.SO_KEEPALIVE, flag(opts.KeepAlive > 0))
+	settings = append(settings, setting{noDelay, flag(opts.NoDelay)}, setting{keepAlive, flag(opts.KeepAlive > 0)})
 	if opts.KeepAlive > 0 {
 		seconds := (min(opts.KeepAlive, longestKeepAlive) + time.Second - 1) / time.Second
 		for _, name := range keepAliveTimes {
-			set(unix.IPPROTO_TCP, name, int(seconds)*keepAliveUnitsPerSecond)
+			settings = append(settings, setting{option{syscall.IPPROTO_TCP, name}, int(seconds)})
 		}
 	}
-	return err
+	return settings
 }
 
 func flag(on bool) int {
@@ -54,4 +56,26 @@ func flag(on bool) int {
 		return 1
 	}
 	return 0
+}
+
+// prepare sets the options of a socket, and then lets the user's Control have the last word.
+func (d *Driver) prepare(c syscall.RawConn, network, address string, opts *seam.SocketOptions) error {
+	var optionErr error
+	err := c.Control(func(fd uintptr) { optionErr = d.apply(int(fd), settingsOf(opts, network != "unix")) })
+	if err = cmp.Or(err, optionErr); err != nil || opts.Control == nil {
+		return err
+	}
+	return opts.Control(network, address, c)
+}
+
+// apply passes over an option that the socket lacks. Package net's listeners are Multipath TCP,
+// which on older kernels has no keep-alive times; the clients then get them one by one.
+func (d *Driver) apply(fd int, settings []setting) error {
+	for _, s := range settings {
+		err := d.kernel.setOption(fd, s.option, s.value)
+		if err != nil && !errors.Is(err, syscall.EOPNOTSUPP) && !errors.Is(err, syscall.ENOPROTOOPT) {
+			return os.NewSyscallError("setsockopt", err)
+		}
+	}
+	return nil
 }
