@@ -95,7 +95,7 @@ func newBridge(x *exchange) *bridge {
 	rc := x.conn.rc
 	b := &bridge{
 		loop: rc.Loop(), w: x.handle,
-		head: x.raw[x.head.Method.From:], body: x.body,
+		head: bytes.Clone(x.raw[x.head.Method.From:]), body: (*Request)(x.handle).Body(),
 		local: rc.LocalAddr(), remote: rc.RemoteAddr(),
 	}
 	if state, ok := rc.TLSState(); ok {

@@ -38,7 +38,7 @@ func (w *responseWriter) WriteHeader(code int) {
 
 func (w *responseWriter) Write(p []byte) (n int, err error) {
 	w.WriteHeader(http.StatusOK)
-	if err := w.rules.admit(len(p)); err != nil {
+	if err := w.rules.admit(int64(len(p))); err != nil {
 		return 0, err
 	}
 	for n < len(p) && w.err == nil {

@@ -52,6 +52,12 @@ type Config struct {
 	// body through [Request.OnBody]. Otherwise, and when StreamBody is nil, the
 	// handler runs when the whole body has arrived.
 	StreamBody func(*Request) bool
+
+	// OnDone is called, on the loop, once for each request when its exchange has
+	// ended: by a reply, a refusal, an upgrade or the loss of the client. The Request
+	// can be read during the call, but for its body. What a refused request had not
+	// yet stated is empty.
+	OnDone func(*Request, Outcome)
 }
 
 // never stands for a timeout that is turned off.

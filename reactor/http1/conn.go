@@ -32,7 +32,9 @@ type conn struct {
 	handle      *Response // for the next request
 	reading     *exchange // the request that has arrived in part
 	first, last *exchange // those that await their replies, in order
-	held        int       // bytes of body that they held when their handlers returned
+	sending     *exchange // ended, but its reply fills the connection; kept only for Config.OnDone
+	waiting     int       // bytes of their heads and of their unsent replies
+	forwarded   string    // the header lines by which a proxy describes this client
 	inFlight    int32
 
 	state     connState
@@ -57,8 +59,8 @@ func (c *conn) OnOpen(rc *reactor.Conn) {
 
 func (c *conn) OnData(_ *reactor.Conn, data []byte) (consumed int) {
 	c.state = max(c.state, serving)
-	c.srv.opening.pin(true)
-	defer c.srv.opening.pin(false)
+	c.srv.start.pin(true)
+	defer c.srv.start.pin(false)
 	for consumed < len(data) {
 		n := c.step(data[consumed:])
 		if consumed += n; n == 0 || consumed < len(data) && !c.rc.Reading() {
@@ -110,7 +112,7 @@ func (c *conn) mayRead() bool {
 	case c.nextAlone || c.last.alone || c.draining && c.reading == nil:
 		return false
 	}
-	return int(c.inFlight) < c.srv.cfg.MaxInFlight && c.held < maxHeld
+	return int(c.inFlight) < c.srv.cfg.MaxInFlight && c.waiting < maxHeld
 }
 
 // regulate brings reading and the timeouts into line with the connection's state.
@@ -132,7 +134,10 @@ func (c *conn) regulate() {
 	}
 }
 
-func (c *conn) OnDrain(*reactor.Conn) { c.advance() }
+func (c *conn) OnDrain(*reactor.Conn) {
+	c.retireSent(nil)
+	c.advance()
+}
 
 func (c *conn) OnEOF(*reactor.Conn, []byte) {
 	c.sawEOF = true
@@ -164,11 +169,14 @@ func (x *exchange) announceShutdown() {
 }
 
 func (c *conn) OnClose(_ *reactor.Conn, err error) {
-	if c.first == nil || err == nil {
+	if err == nil || c.first == nil && c.reading == nil && c.sending == nil {
+		c.retireSent(nil)
 		c.abandonAll(ErrClientGone)
 		return
 	}
-	c.abandonAll(fmt.Errorf("%w: %w", ErrClientGone, err))
+	cause := fmt.Errorf("%w: %w", ErrClientGone, err)
+	c.retireSent(cause)
+	c.abandonAll(cause)
 }
 
 // close ends the connection after what has been written.
@@ -183,10 +191,16 @@ func (c *conn) abort(cause error) {
 }
 
 func (c *conn) abandonAll(cause error) {
-	for x := c.first; x != nil; x = x.next {
-		x.abandon(cause)
+	if x := c.reading; x != nil && x.inbound != nil && !x.inbound.streamed {
+		c.enqueue(x) // No handler has seen it, but Config.OnDone will.
 	}
+	x := c.first
 	c.state, c.reading, c.first, c.last = closed, nil, nil, nil
 	c.stopDeadline()
 	c.stopProbing()
+	for ; x != nil; x = x.next {
+		x.noteCause(cause)
+		x.abandon(cause)
+		x.retire()
+	}
 }

@@ -3,6 +3,7 @@ package http1
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 
@@ -35,10 +36,15 @@ type refusal struct {
 
 func (r *refusal) Error() string { return "http1: " + r.reason }
 
-// Is speaks to handlers, which see a refusal only when it is of their body.
 func (r *refusal) Is(target error) bool {
-	return target == ErrBodyRefused || target == os.ErrDeadlineExceeded && r.status == http.StatusRequestTimeout
+	return target == os.ErrDeadlineExceeded && r.status == http.StatusRequestTimeout ||
+		target == io.ErrUnexpectedEOF && r == errTruncated
 }
+
+// A bodyRefusal is a refusal that is due to the request's body.
+type bodyRefusal struct{ *refusal }
+
+func (r bodyRefusal) Is(target error) bool { return target == ErrBodyRefused || r.refusal.Is(target) }
 
 var statusOfKind = [...]int{
 	httpwire.Malformed:          http.StatusBadRequest,

@@ -1,40 +1,43 @@
 package http1
 
 import (
-	"bytes"
 	"net/http"
 	"runtime/debug"
+	"time"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
-// maxSpareBuffer is the largest buffer that the server keeps for the next request.
-const maxSpareBuffer = 128 << 10
-
-// An exchange is one request and its reply. Each request starts out in the
-// server's spare exchange, with its bytes still in the loop's read buffer. One
-// that is answered at once leaves the spare for the next; any other keeps it,
-// and copies the bytes.
+// An exchange is one request and its reply. The request's bytes stay in the loop's
+// read buffer while the handler runs, and are copied only if the exchange lasts longer.
 type exchange struct {
 	conn   *conn
 	handle *Response // nil before user code has seen the exchange, and after it is released
 	next   *exchange // in the connection's queue
-	held   int       // this exchange's part of conn.held
 
 	head    httpwire.RequestHead
 	raw     []byte // the head's bytes, once it is complete
 	body    []byte // a whole body
+	store   []byte // where raw and a short body are copied to
 	inbound *inbound
-	hooks   *hooks
 	reply   reply
 
-	ownsRaw  bool
-	ownsBody bool
-	isHead   bool // the method is HEAD
-	alone    bool // shares the connection with no other request in flight
-	tooLarge bool // refused for its body, which may well be on its way
-	running  bool // the handler has not yet returned
+	hooks *hooks
+	owner delegate
+	cause error     // the first thing that went wrong, for Config.OnDone
+	began time.Time // set only for Config.OnDone
+
+	waiting    int    // this exchange's part of conn.waiting
+	charged    int    // its part of the connection's account
+	generation uint32 // how often it has been reused
+
+	ownsBody   bool // body has an array of its own, which is never reused
+	handleKept bool // user code may use the handle after the reply, so it serves no other
+	isHead     bool // the method is HEAD
+	alone      bool // shares the connection with no other request in flight
+	tooLarge   bool // refused for its body, which may well be on its way
+	running    bool // the handler has not yet returned
 }
 
 // hooks are the callbacks of a reply that outlives its handler.
@@ -47,17 +50,30 @@ type hooks struct {
 
 func (x *exchange) ensureHooks() *hooks {
 	if x.hooks == nil {
-		x.hooks = new(hooks)
+		x.hooks, x.handleKept = new(hooks), true
 	}
 	return x.hooks
 }
 
-// newExchange clears the spare exchange for a request on c.
+// A delegate is a part of this package that finishes a reply after the handler has
+// returned. It lets go of the exchange and its handle when the reply is over.
+type delegate interface {
+	// drained is like the callback of OnDrain.
+	drained()
+	// aborted is like the callback of OnAbort, but comes at once, perhaps inside a Write.
+	aborted(cause error)
+}
+
+// delegate is Defer without an allocation. The user's own callbacks stay in place.
+func (x *exchange) delegate(d delegate) { x.reply.deferred, x.owner = true, d }
+
+// newExchange starts an exchange on c.
 func (c *conn) newExchange() *exchange {
-	x := c.srv.spare
-	header, body := x.reply.header[:0], x.reply.body[:0]
-	*x = exchange{}
-	x.conn, x.reply.status, x.reply.header, x.reply.body = c, http.StatusOK, header, body
+	x := c.srv.pool.get()
+	x.conn, x.reply.status = c, http.StatusOK
+	if c.srv.cfg.OnDone != nil {
+		x.began = time.Now()
+	}
 	return x
 }
 
@@ -69,93 +85,108 @@ func (x *exchange) lend() {
 	if c.handle == nil {
 		c.handle = new(Response)
 	}
-	x.handle, c.handle.x = c.handle, x
+	x.handle, c.handle = c.handle, nil
+	x.handle.x = x
 }
-
-// keep lets x outlive the call of OnData that began it.
-func (x *exchange) keep() {
-	if s := x.conn.srv; s.spare == x {
-		s.spare = new(exchange)
-		if cap(x.reply.body) <= maxSpareBuffer {
-			s.spare.reply.body, x.reply.body = x.reply.body, cloneOrNil(x.reply.body)
-		}
-	}
-}
-
-// ownRequest copies the request out of the read buffer.
-func (x *exchange) ownRequest() {
-	if !x.ownsRaw {
-		x.raw, x.ownsRaw = bytes.Clone(x.raw), true
-	}
-	if !x.ownsBody {
-		x.body, x.ownsBody = cloneOrNil(x.body), true
-	}
-}
-
-// cloneOrNil differs from bytes.Clone, whose empty result holds on to p's array.
-func cloneOrNil(p []byte) []byte { return append([]byte(nil), p...) }
 
 // release cuts user code off from x.
 func (x *exchange) release() {
-	if x.handle != nil {
-		x.handle.x, x.handle = nil, nil
+	if x.handle == nil {
+		return
+	}
+	if !x.handleKept {
+		x.conn.handle = x.handle
+	}
+	x.handle.x, x.handle = nil, nil
+}
+
+// copyRequest moves the request out of the read buffer, if it is still there.
+func (x *exchange) copyRequest() {
+	if len(x.store) > 0 || x.raw == nil {
+		return
+	}
+	size := len(x.raw)
+	x.store = append(x.store, x.raw...)
+	if x.body != nil && !x.ownsBody {
+		x.store = append(x.store, x.body...)
+		x.body = x.store[size:]
+	}
+	x.raw = x.store[:size:size]
+}
+
+// noteCause keeps the first thing that went wrong.
+func (x *exchange) noteCause(err error) {
+	if x.cause == nil {
+		x.cause = err
 	}
 }
 
 // abandon releases x and, if its handler was still replying, tells it why.
 func (x *exchange) abandon(cause error) {
-	x.release()
-	if x.hooks == nil || x.hooks.onAbort == nil || x.reply.ended {
+	replying := x.handle != nil && !x.reply.ended()
+	if x.release(); !replying {
 		return
 	}
-	onAbort := x.hooks.onAbort
-	x.hooks.onAbort = nil
-	x.conn.srv.loop.NextTick(func() { onAbort(cause) })
+	if x.hooks != nil && x.hooks.onAbort != nil {
+		onAbort := x.hooks.onAbort
+		x.conn.srv.loop.NextTick(func() { onAbort(cause) })
+	}
+	if x.owner != nil {
+		x.owner.aborted(cause)
+	}
 }
 
 // fail ends the reply with an error status or, if it is too late for one, cuts it off.
 func (x *exchange) fail(why *refusal) {
+	x.noteCause(why)
 	r := &x.reply
-	if r.started {
-		r.ended, r.broken = true, true
+	if r.started() {
+		r.life = cutOff
 		return
 	}
-	*r = reply{status: why.status, ended: true, deferred: r.deferred, body: []byte(why.reason + "\n")}
+	body := []byte(why.reason + "\n")
+	*r = reply{status: why.status, life: ready, deferred: r.deferred, body: body, written: int64(len(body))}
 	x.hooks = nil
 }
 
 // contain is deferred around user code, so that a panic costs only this reply.
 func (x *exchange) contain() {
-	if v := recover(); v != nil {
-		x.conn.srv.loop.ReportError(&reactor.PanicError{Value: v, Stack: debug.Stack()})
-		x.panicked()
-	}
-}
-
-func (x *exchange) panicked() {
-	if x.handle == nil || x.reply.ended {
+	v := recover()
+	if v == nil {
 		return
 	}
-	x.abandon(errCutOff)
-	x.fail(errHandler)
-	x.conn.advance()
+	err := &reactor.PanicError{Value: v, Stack: debug.Stack()}
+	x.conn.srv.loop.ReportError(err)
+	if x.handle != nil && !x.reply.ended() {
+		x.noteCause(err)
+		x.abandon(errCutOff)
+		x.fail(errHandler)
+		x.conn.advance()
+	}
 }
 
 func (x *exchange) runHandler() {
 	defer x.contain()
-	x.conn.srv.handler(x.handle, (*Request)(x.handle))
+	s := x.conn.srv
+	reactor.Attribute(s.loop, s.handler)
+	s.handler(x.handle, (*Request)(x.handle))
 }
 
 // call runs one of the handler's callbacks, unless its reply is over.
 func (x *exchange) call(fn func()) {
 	defer x.contain()
-	if x.handle != nil && !x.reply.ended {
+	if x.handle != nil && !x.reply.ended() {
 		fn()
 	}
 }
 
-// callSoon is call, from a turn of its own. It is for deferred replies, whose
-// exchanges are not reused.
+// callSoon is call, from a turn of its own.
 func (x *exchange) callSoon(fn func()) {
-	x.conn.srv.loop.SetImmediate(func() { x.call(fn) })
+	loop, generation := x.conn.srv.loop, x.generation
+	loop.SetImmediate(func() {
+		if x.generation == generation {
+			reactor.Attribute(loop, fn)
+			x.call(fn)
+		}
+	})
 }

@@ -23,10 +23,10 @@ func (c *conn) probeLater() {
 func (c *conn) probe() {
 	// A failed write has aborted the connection, and OnClose follows.
 	switch r := &c.first.reply; {
-	case !r.started:
+	case !r.started():
 		_, _ = c.rc.WriteString(statusLinePrefix[c.sentAhead : c.sentAhead+1])
 		c.sentAhead++
-	case r.chunked:
+	case r.framing == chunks:
 		_, _ = c.rc.WriteString("0") // A chunk's size may have leading zeros.
 	}
 	c.probeLater()

@@ -30,7 +30,7 @@ func (in *inbound) worthSkipping() bool {
 // wantsBody reports whether x can take more of its body, if only to discard it.
 func (x *exchange) wantsBody() bool {
 	in := x.inbound
-	return !in.streamed || x.reply.ended || in.onBody != nil && !in.paused
+	return !in.streamed || x.reply.ended() || in.onBody != nil && !in.paused
 }
 
 func (c *conn) readHead(data []byte) int {
@@ -42,10 +42,10 @@ func (c *conn) readHead(data []byte) int {
 	x.isHead = x.head.Is(data, http.MethodHead)
 	switch {
 	case err != nil:
+		x.raw = x.head.Salvage(data)
 		c.refuse(x, refusalOf(err))
 		return len(data)
 	case n == 0:
-		x.keep()
 		c.reading = x
 		return 0
 	}
@@ -54,6 +54,7 @@ func (c *conn) readHead(data []byte) int {
 	// and upgrades alone too, 100 and 101 never have a reply to wait for.
 	x.alone = x.head.Length != 0 || x.head.HasUpgrade || !x.isHead && !x.head.Is(data, http.MethodGet)
 	if c.nextAlone = x.alone && c.first != nil; c.nextAlone {
+		c.srv.pool.put(x)
 		return c.step(data)
 	}
 	x.raw = data[:n]
@@ -85,10 +86,9 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 			return int(length)
 		}
 	}
-	x.keep()
-	x.ownRequest()
+	x.copyRequest()
 	x.inbound = &inbound{decoder: httpwire.NewDecoder(length, limit), streamed: streamed}
-	c.reading = x
+	c.reading, x.ownsBody = x, true
 	if streamed {
 		c.dispatch(x)
 	}
@@ -98,10 +98,10 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 func (x *exchange) askStreamBody() bool {
 	c, answered := x.conn, false
 	x.lend()
-	x.reply.ended = true // The question is about the request alone.
+	x.reply.life = ready // StreamBody can read the request, and no more.
 	defer func() {
 		x.release()
-		if x.reply.ended = false; !answered {
+		if x.reply.life = drafting; !answered {
 			c.refuse(x, errHandler)
 		}
 	}()
@@ -113,9 +113,9 @@ func (x *exchange) askStreamBody() bool {
 
 // invite sends 100 Continue, if the client is waiting for it.
 func (c *conn) invite(x *exchange) {
-	if x.head.Expects && !x.reply.started {
+	if x.head.Expects && !x.reply.started() {
 		x.head.Expects = false
-		_, _ = c.rc.WriteString("HTTP/1.1 100 Continue\r\n\r\n") // OnClose follows a failure.
+		c.writeHead([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
 	}
 }
 
@@ -174,10 +174,15 @@ func (c *conn) dispatch(x *exchange) {
 	x.running = false
 
 	r := &x.reply
-	if r.ended = r.ended || !r.deferred; r.ended {
+	if !r.deferred {
+		r.end()
+	}
+	if r.ended() {
 		x.release()
 	} else {
-		r.streaming = r.streaming || len(r.body) >= replyBuffer
+		if r.gathered() >= replyBuffer {
+			r.flush()
+		}
 		if c.draining {
 			x.announceShutdown()
 		}
@@ -188,10 +193,10 @@ func (c *conn) dispatch(x *exchange) {
 	}
 	c.expectNoMore(x)
 	if c.advance(); c.last == x {
-		x.keep()
-		x.held = len(r.body) + len(r.header) + len(x.raw)
-		c.held += x.held
+		x.copyRequest()
+		x.recount()
 	}
+	c.srv.report()
 }
 
 // expectNoMore has later input discarded, if x was the last request and is all in.
@@ -205,16 +210,26 @@ func (c *conn) expectNoMore(x *exchange) {
 // follows is taken for a request.
 func (c *conn) refuse(x *exchange, err *refusal) {
 	dispatched := x.inbound != nil && x.inbound.streamed
+	x.tooLarge = err.status == http.StatusRequestEntityTooLarge
 	c.doneReading()
 	c.state = max(c.state, ending)
-	x.keep()
+	if x.raw == nil {
+		x.head = httpwire.RequestHead{} // Its offsets are into bytes that we do not have.
+	}
 	if !dispatched {
+		x.body = nil
+		x.copyRequest()
 		c.enqueue(x)
 	}
-	if !x.reply.ended {
-		x.abandon(err)
+	if !x.reply.ended() {
+		var cause error = err
+		if x.inbound != nil || x.tooLarge {
+			cause = bodyRefusal{err}
+		}
+		x.noteCause(cause)
+		x.abandon(cause)
 		x.fail(err)
 	}
-	x.reply.closes, x.tooLarge = true, err.status == http.StatusRequestEntityTooLarge
+	x.reply.closes = true
 	c.advance()
 }

@@ -8,6 +8,28 @@ import (
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
+// life is how far a reply has got. It only moves down this list.
+type life uint8
+
+const (
+	drafting life = iota // the status and headers can still change
+	flushed              // the head is final, and leaves as soon as it can
+	sending              // the head has left, and each write follows it at once
+	ready                // it has ended before its head could leave
+	sent                 // it has ended, and the connection has all of it
+	cutOff               // it has ended with its head gone and its body incomplete
+)
+
+// framing is how the client will tell where a reply's body ends.
+type framing uint8
+
+const (
+	whole  framing = iota // by a length, as the body is gathered before the head leaves
+	stream                // by the handler's length; without one, the head picks from the next two
+	chunks
+	untilClose
+)
+
 // A reply is what a handler has said so far. It is put into wire form only when
 // its turn comes, since only then is it known whether the connection stays open.
 type reply struct {
@@ -15,21 +37,56 @@ type reply struct {
 	header   httpwire.Fields
 	body     []byte // not yet given to the connection
 	trailers httpwire.Fields
-	length   int64 // the Content-Length that the handler set, if sized
+	interim  []byte // 1xx replies that wait their turn
+	length   int64  // the Content-Length that the handler set, if sized
 	written  int64
 
-	sized   bool
-	hasType bool
-	hasDate bool
-	closes  bool // the connection closes after this reply
+	life    life
+	framing framing
+
+	sized    bool
+	hasType  bool
+	hasDate  bool
+	verbatim bool // the headers are another server's, and get no defaults but Date
+	closes   bool // the connection closes after this reply
 
 	deferred  bool
-	streaming bool // the head is final, and leaves as soon as it can
-	started   bool // the head has been given to the connection
-	chunked   bool
-	ended     bool
-	broken    bool // it ended before its body was complete
 	wantDrain bool
+}
+
+func (r *reply) ended() bool { return r.life >= ready }
+
+// started reports whether the head has been given to the connection.
+func (r *reply) started() bool { return r.life == sending || r.life >= sent }
+
+// gathered returns how much body waits for the head to leave.
+func (r *reply) gathered() int64 {
+	if r.started() {
+		return 0
+	}
+	return r.written
+}
+
+func (r *reply) flush() {
+	if r.life == drafting {
+		r.life, r.framing = flushed, stream
+	}
+}
+
+func (r *reply) end() {
+	switch r.life {
+	case drafting, flushed:
+		r.life = ready
+	case sending:
+		r.life = sent
+	}
+}
+
+// isEventStream reports whether the reply is made of server-sent events.
+func (r *reply) isEventStream() bool {
+	const events = "text/event-stream"
+	kind, _, _ := r.header.Find("Content-Type")
+	return httpwire.EqualFold(kind[:min(len(kind), len(events))], events)
 }
 
 func (r *reply) addHeader(name, value string) {
@@ -75,30 +132,40 @@ func (r *reply) unframed() bool {
 }
 
 // admit counts n more bytes of body, if the reply has room for them.
-func (r *reply) admit(n int) error {
+func (r *reply) admit(n int64) error {
 	switch {
 	case n == 0:
 	case r.bodiless():
 		return http.ErrBodyNotAllowed
-	case r.sized && int64(n) > r.length-r.written:
+	case r.sized && n > r.length-r.written:
 		return http.ErrContentLength
 	}
-	r.written += int64(n)
+	r.written += n
 	return nil
 }
+
+// hasBody reports whether what is written to the reply goes to the client.
+func (x *exchange) hasBody() bool { return !x.isHead && !x.reply.bodiless() }
 
 // short reports whether the client was promised more body than was written.
 func (x *exchange) short() bool {
 	r := &x.reply
-	return r.sized && r.written < r.length && !x.isHead && !r.bodiless()
+	return r.sized && r.written < r.length && x.hasBody()
 }
 
 // appendHead settles how the body is framed, and appends the status line and headers.
 func (x *exchange) appendHead(dst []byte) []byte {
 	r := &x.reply
-	needsType := !r.hasType && !r.bodiless() && (len(r.body) > 0 || r.streaming)
-	dst = x.conn.srv.opening.appendTo(dst, r.status, !r.hasDate, needsType)
-	dst = x.appendFraming(append(dst, r.header...))
+	needsType := !r.hasType && !r.verbatim && !r.bodiless() && (r.written > 0 || r.framing != whole)
+	dst = x.conn.srv.start.appendTo(dst, r.status, !r.hasDate, needsType)
+	dst = append(dst, r.header...)
+	if r.framing != whole && !r.verbatim && r.isEventStream() {
+		// By default nginx holds a reply back until its buffer is full.
+		if _, _, set := r.header.Find("X-Accel-Buffering"); !set {
+			dst = append(dst, "X-Accel-Buffering: no\r\n"...)
+		}
+	}
+	dst = x.appendFraming(dst)
 	switch {
 	case r.closes:
 		return append(dst, "Connection: close\r\n\r\n"...)
@@ -112,23 +179,27 @@ func (x *exchange) appendHead(dst []byte) []byte {
 // so that the framing does not depend on timing.
 func (x *exchange) appendFraming(dst []byte) []byte {
 	r := &x.reply
-	switch length := int64(len(r.body)); {
+	switch length := r.written; {
 	case r.unframed():
 	case r.bodiless():
 		dst = httpwire.AppendLength(dst, 0)
 	case r.sized:
 		// The length may have been set after more than that was written.
 		r.length = max(r.length, length)
-		r.closes = r.closes || r.ended && x.short()
+		r.closes = r.closes || r.ended() && x.short()
 		dst = httpwire.AppendLength(dst, r.length)
-	case x.isHead && !r.streaming && length == 0:
+	case x.isHead && r.framing == whole && length == 0:
 		// The handler skipped the body, so the length that GET would have is unknown.
-	case !r.streaming && (r.trailers == nil || x.head.HTTP10):
+	case r.framing == whole && (r.trailers == nil || x.head.HTTP10):
 		dst = httpwire.AppendLength(dst, length)
 	case x.head.HTTP10:
-		r.closes = r.closes || !x.isHead
+		if !x.isHead {
+			r.framing, r.closes = untilClose, true
+		}
 	default:
-		r.chunked = !x.isHead
+		if !x.isHead {
+			r.framing = chunks
+		}
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
 	}
 	return dst

@@ -63,7 +63,7 @@ func (r *Request) path() []byte {
 	switch path := x.head.Path.Of(x.raw); {
 	case x.head.Escaped:
 		return httpwire.AppendUnescaped(make([]byte, 0, len(path)), path)
-	case len(path) > 0 || r.x == nil:
+	case len(path) > 0 || x.head.Target.To == 0:
 		return path
 	}
 	return []byte("/")
@@ -138,9 +138,14 @@ func (r *Request) Trailers() iter.Seq2[string, string] {
 func (r *Request) ContentLength() int64 { return r.exchange().head.Length }
 
 // Body returns the whole body, or nil if it is streamed. The bytes are the
-// server's, and valid only until the handler returns; but a slice obtained after
-// [Response.Defer] is the caller's to keep.
-func (r *Request) Body() []byte { return r.exchange().body }
+// caller's to keep.
+func (r *Request) Body() []byte {
+	x := r.exchange()
+	if x.body != nil && !x.ownsBody {
+		x.body, x.ownsBody = bytes.Clone(x.body), true
+	}
+	return x.body
+}
 
 // Conn returns the request's connection, for its addresses, TLS state and loop,
 // or nil if the request is over. Reading and writing are the server's business.
@@ -152,8 +157,8 @@ func (r *Request) Conn() *reactor.Conn {
 }
 
 // OnBody defers the reply, as [Response.Defer] does, and has the body given to fn
-// piece by piece, after the handler returns. A piece is valid only during the
-// call. The final call has last set, and may have no bytes. A body that is not
+// piece by piece, after the handler returns. Each piece is the caller's to
+// keep. The final call has last set, and may have no bytes. A body that is not
 // streamed (see [Config.StreamBody]) comes as one piece.
 //
 // A streamed body waits for OnBody, and so does a client that expects 100
@@ -161,11 +166,24 @@ func (r *Request) Conn() *reactor.Conn {
 // refused and [Response.OnAbort] is told. Pieces stop when the reply ends.
 func (r *Request) OnBody(fn func(piece []byte, last bool)) {
 	w := (*Response)(r)
-	x := w.open()
+	x := w.use("http1.Request.OnBody")
 	if x == nil {
 		return
 	}
 	w.Defer()
+	loop := x.conn.srv.loop
+	x.takeBody(func(piece []byte, last bool) {
+		reactor.Attribute(loop, fn)
+		if in := x.inbound; in != nil && in.streamed {
+			fn(bytes.Clone(piece), last)
+		} else {
+			fn(r.Body(), last)
+		}
+	})
+}
+
+// takeBody is OnBody for a reply that is deferred already. A piece is valid only during the call.
+func (x *exchange) takeBody(fn func(piece []byte, last bool)) {
 	if in := x.inbound; in != nil && in.streamed {
 		in.onBody = fn
 		x.conn.invite(x)
@@ -184,6 +202,7 @@ func (r *Request) ResumeBody() { r.setPaused(false) }
 
 func (r *Request) setPaused(paused bool) {
 	if x := r.exchange(); x.inbound != nil {
+		x.conn.srv.loop.CheckGoroutine("http1.Request.PauseBody or ResumeBody")
 		x.inbound.paused = paused
 		x.conn.regulate()
 	}

@@ -234,3 +234,38 @@ func TestBadBodyCutsOffAReplyThatHasBegun(t *testing.T) {
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	})
 }
+
+func TestBytesHandedOutNeverBecomeAnotherClients(t *testing.T) {
+	for _, cfg := range []*Config{nil, {StreamBody: streamAll}} {
+		simulate(t, func(t *testing.T, s *rig) {
+			var kept [][]byte
+			s.serve(func(w *Response, r *Request) {
+				kept = append(kept, r.Body())
+				r.OnBody(func(piece []byte, _ bool) {
+					kept = append(kept, piece)
+					w.End()
+				})
+			}, cfg)
+			s.dial().send(post("/", "alice")).ok("")
+			s.dial().send(post("/", "bobby")).ok("")
+			synctest.Wait()
+			assert.Equal(t, "alice", string(kept[1]))
+			assert.NotEqual(t, "bobby", string(kept[0]))
+		})
+	}
+}
+
+func TestRequestsAreServedAsPeopleTypeThem(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(func(w *Response, r *Request) {
+			fmt.Fprintf(w, "%s|%s|%s|%s|%s", r.Path(), r.RawQuery(), r.Host(), r.Header("X"), r.Body())
+		}, nil).dial()
+		c.send(get("/café?q=é")).ok("/café|q=é|a||")
+		c.send("GET / HTTP/1.1\nHost: a\nX: 1\n\n").ok("/||a|1|")
+		c.send("POST / HTTP/1.1\nHost: a\nContent-Length: 2\n\nhi\n").ok("/||a||hi")
+		c.send("GET / HTTP/1.1\r\nHost:\r\n\r\n").ok("/||||")
+		c.send("GET / HTTP/1.1\r\nHost: /run/a.sock\r\n\r\n").ok("/||/run/a.sock||")
+		assert.True(t, c.send(getHead, "X: 1\n\n", get("/hidden")).ok("/||a|1|").Close, "a proxy may have seen one request")
+		c.closed()
+	})
+}

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"fmt"
+	"math"
 	"net"
 
 	"github.com/evloop/evloop/reactor"
@@ -19,15 +20,23 @@ type Response struct{ x *exchange }
 
 // open returns the exchange while its reply can still be added to.
 func (w *Response) open() *exchange {
-	if w.x == nil || w.x.reply.ended {
+	if w.x == nil || w.x.reply.ended() {
 		return nil
 	}
 	return w.x
 }
 
-// unflushed returns the reply while its status and headers can still change.
-func (w *Response) unflushed() *reply {
-	if x := w.open(); x != nil && !x.reply.streaming {
+// use is open for an exported method, whose caller may be on the wrong goroutine.
+func (w *Response) use(method string) *exchange {
+	if w.x != nil {
+		w.x.conn.srv.loop.CheckGoroutine(method)
+	}
+	return w.open()
+}
+
+// draft returns the reply while its status and headers can still change.
+func (w *Response) draft(method string) *reply {
+	if x := w.use(method); x != nil && x.reply.life == drafting {
 		return &x.reply
 	}
 	return nil
@@ -37,7 +46,7 @@ func (w *Response) unflushed() *reply {
 // from 200 to 999. Like the headers, the status can change until Flush.
 func (w *Response) SetStatus(code int) {
 	checkStatus(code)
-	if r := w.unflushed(); r != nil {
+	if r := w.draft("http1.Response.SetStatus"); r != nil {
 		r.status = code
 	}
 }
@@ -56,7 +65,7 @@ func checkStatus(code int) {
 // Transfer-Encoding is ignored. "Connection: close" closes the connection after
 // the reply. Content-Length, if set, is enforced, and lets a stream go unchunked.
 func (w *Response) SetHeader(name, value string) {
-	if r := w.unflushed(); r != nil {
+	if r := w.draft("http1.Response.SetHeader"); r != nil {
 		r.header = r.header.Remove(name)
 		r.addHeader(name, value)
 	}
@@ -64,7 +73,7 @@ func (w *Response) SetHeader(name, value string) {
 
 // AddHeader is SetHeader, but keeps the header's earlier values.
 func (w *Response) AddHeader(name, value string) {
-	if r := w.unflushed(); r != nil {
+	if r := w.draft("http1.Response.AddHeader"); r != nil {
 		r.addHeader(name, value)
 	}
 }
@@ -72,7 +81,7 @@ func (w *Response) AddHeader(name, value string) {
 // AddTrailer adds a field to follow the body, which makes the reply chunked.
 // A reply with a Content-Length, or to HTTP/1.0, has no place for one.
 func (w *Response) AddTrailer(name, value string) {
-	if x := w.open(); x != nil {
+	if x := w.use("http1.Response.AddTrailer"); x != nil {
 		x.reply.trailers = appendField(x.reply.trailers, name, value)
 	}
 }
@@ -90,26 +99,26 @@ func (w *Response) Write(p []byte) (int, error) { return write(w, p) }
 func (w *Response) WriteString(s string) (int, error) { return write(w, s) }
 
 func write[T httpwire.Text](w *Response, p T) (int, error) {
-	x := w.open()
+	x := w.use("http1.Response.Write")
 	if x == nil {
 		return 0, net.ErrClosed
 	}
 	r := &x.reply
-	if err := r.admit(len(p)); err != nil {
+	if err := r.admit(int64(len(p))); err != nil {
 		return 0, err
 	}
 	switch {
-	case r.started:
+	case r.life == sending:
 		if err := sendBody(x, p); err != nil {
 			return 0, err
 		}
-	case r.streaming && len(r.body)+len(p) > maxWaiting:
+	case r.life == flushed && len(r.body)+len(p) > maxWaiting:
 		x.conn.abort(reactor.ErrQueueFull)
 		return 0, reactor.ErrQueueFull
 	default:
-		r.body = append(r.body, p...)
+		r.body = append(x.conn.srv.pool.grow(r.body, len(p)), p...)
 	}
-	if r.deferred || r.streaming {
+	if r.deferred || r.framing != whole {
 		x.wrote()
 	}
 	return len(p), nil
@@ -119,8 +128,8 @@ func write[T httpwire.Text](w *Response, p T) (int, error) {
 // and from then on each Write is sent as it is made. For a HEAD request that
 // completes the reply, and OnAbort gets [http.ErrBodyNotAllowed].
 func (w *Response) Flush() {
-	if r := w.unflushed(); r != nil {
-		r.streaming = true
+	if r := w.draft("http1.Response.Flush"); r != nil {
+		r.flush()
 		w.x.conn.advance()
 	}
 }
@@ -128,18 +137,16 @@ func (w *Response) Flush() {
 // Defer keeps the reply open after the handler returns; End must then be called.
 // Replies to pipelined requests still leave in the order of the requests.
 func (w *Response) Defer() {
-	if x := w.open(); x != nil && !x.reply.deferred {
-		x.reply.deferred, x.conn.handle = true, nil
-		x.keep()
-		x.ownRequest()
+	if x := w.use("http1.Response.Defer"); x != nil {
+		x.reply.deferred, x.handleKept = true, true
 	}
 }
 
 // End completes the reply. If the body is shorter than the Content-Length that
 // was set, the connection closes after it, so that the client can tell.
 func (w *Response) End() {
-	if x := w.open(); x != nil {
-		x.reply.ended = true
+	if x := w.use("http1.Response.End"); x != nil {
+		x.reply.end()
 		x.settle()
 	}
 }
@@ -147,7 +154,7 @@ func (w *Response) End() {
 // Abort gives up on the reply. The client gets 500 if none of it has been sent;
 // otherwise the connection closes so that the client sees it is incomplete.
 func (w *Response) Abort() {
-	if x := w.open(); x != nil {
+	if x := w.use("http1.Response.Abort"); x != nil {
 		x.fail(errHandler)
 		x.settle()
 	}
@@ -166,13 +173,24 @@ func (x *exchange) settle() {
 // should then stop writing until OnDrain: if it goes on, the connection is
 // aborted at the listener's MaxQueued.
 func (w *Response) Full() bool {
-	x := w.open()
+	x := w.use("http1.Response.Full")
 	return x == nil || x.checkFull()
+}
+
+// Queued returns how many bytes of output are waiting for the client: what this
+// reply has gathered, and what its connection has yet to give to the kernel.
+// It is 0 once the reply is over.
+func (w *Response) Queued() int {
+	x := w.use("http1.Response.Queued")
+	if x == nil {
+		return 0
+	}
+	return int(min(x.reply.gathered(), math.MaxInt32)) + x.conn.rc.Queued()
 }
 
 // OnDrain has fn called whenever a deferred reply stops being Full.
 func (w *Response) OnDrain(fn func()) {
-	if x := w.open(); x != nil {
+	if x := w.use("http1.Response.OnDrain"); x != nil {
 		x.ensureHooks().onDrain = fn
 		x.offerDrain()
 	}
@@ -185,7 +203,7 @@ func (w *Response) OnDrain(fn func()) {
 // A client that has only finished sending still gets its reply. One that has
 // closed its socket is told apart within a second or so, or at the next Write.
 func (w *Response) OnAbort(fn func(cause error)) {
-	if x := w.open(); x != nil {
+	if x := w.use("http1.Response.OnAbort"); x != nil {
 		x.ensureHooks().onAbort = fn
 	}
 }
@@ -193,7 +211,7 @@ func (w *Response) OnAbort(fn func(cause error)) {
 // OnShutdown has fn called when the loop is shutting down and a deferred reply
 // is still open. A stream with no end of its own should End there.
 func (w *Response) OnShutdown(fn func()) {
-	if x := w.open(); x != nil {
+	if x := w.use("http1.Response.OnShutdown"); x != nil {
 		x.ensureHooks().onShutdown = fn
 		if x.conn.draining && !x.running {
 			x.announceShutdown()

@@ -32,72 +32,100 @@ func (c *conn) enqueue(x *exchange) {
 // advance sends what it can from the front of the queue, and then lets in the
 // requests that this makes room for. It runs no user code.
 func (c *conn) advance() {
-	for x := c.first; x != nil; x = c.first {
-		r := &x.reply
-		if !r.started {
-			if !r.streaming && !x.complete() || c.rc.Full() {
-				break
-			}
-			c.start(x)
-		}
-		if !x.complete() {
-			x.offerDrain()
-			break
-		}
-		c.finish(x)
+	for c.first != nil && c.advanceFirst(c.first) {
 	}
 	c.regulate()
 }
 
-func (x *exchange) complete() bool { return x.reply.ended && !x.running }
+// advanceFirst takes the first reply one step on, if it can go.
+func (c *conn) advanceFirst(x *exchange) bool {
+	r := &x.reply
+	switch complete := r.ended() && !x.running; {
+	case r.started() && complete:
+		c.finish(x)
+		return true
+	case !r.started() && (complete || r.framing != whole) && !c.rc.Full():
+		c.start(x)
+		return true
+	}
+	if len(r.interim) > 0 {
+		c.writeHead(r.interim)
+		r.interim = nil
+	}
+	x.offerDrain()
+	return false
+}
 
 // start writes a reply's head, and as much of its body as there is.
 func (c *conn) start(x *exchange) {
-	r := &x.reply
+	r, s := &x.reply, c.srv
 	r.closes = r.status != http.StatusSwitchingProtocols && (r.closes || c.endsWith(x))
-	out, body := x.appendHead(c.srv.out[:0]), r.body
+	out, body := x.appendHead(append(s.out[:0], r.interim...)), r.body
 	switch {
-	case x.isHead || r.bodiless():
+	case !x.hasBody():
 		body = nil
-	case len(body) <= smallBody && !r.chunked:
+	case len(body) <= smallBody && r.framing != chunks:
 		out, body = append(out, body...), nil
 	}
-	// A failed write has aborted the connection, and OnClose follows.
-	_, _ = c.rc.Write(out[c.sentAhead:])
-	c.sentAhead = 0
+	c.writeHead(out)
 	if cap(out) <= maxSpareBuffer {
-		c.srv.out = out
+		s.out = out
 	}
 	x.sendHeld(body)
-	r.started, r.body = true, r.body[:0]
-	if x != c.srv.spare || cap(r.body) > maxSpareBuffer {
-		r.body = nil
+	r.interim, r.body = nil, s.pool.shrink(r.body)
+	if r.ended() {
+		r.life = sent
+		return
 	}
-	if x.isHead && !r.ended {
+	r.life = sending
+	x.recount()
+	if x.isHead {
 		x.abandon(http.ErrBodyNotAllowed)
-		r.ended = true
+		r.life = sent
 	}
+}
+
+// writeHead writes bytes that begin with a status line.
+func (c *conn) writeHead(p []byte) {
+	_, _ = c.rc.Write(p[c.sentAhead:]) // OnClose follows a failure.
+	c.sentAhead = 0
+}
+
+// interim sends a 1xx reply other than 101, as soon as the replies before it have
+// left. HTTP/1.0 has none. They are only hints, so a client that is behind is spared them.
+func (x *exchange) interim(status int, fields httpwire.Fields) {
+	r := &x.reply
+	if status == http.StatusContinue {
+		x.head.Expects = false
+	}
+	if x.head.HTTP10 || r.life != drafting || status != http.StatusContinue && (x.full() || len(r.interim) >= replyBuffer) {
+		return
+	}
+	r.interim = append(append(appendStatusLine(r.interim, status), fields...), httpwire.CRLF...)
+	x.conn.advance()
 }
 
 // isUsual reports whether x, whose handler has just returned, is a short 200 that
 // has nothing to wait for and changes nothing about its connection.
 func (x *exchange) isUsual() bool {
 	c, r := x.conn, &x.reply
-	return x == c.srv.spare && c.first == x && !c.draining &&
-		!x.isHead && !x.head.HTTP10 && !x.head.Last &&
-		r.status == http.StatusOK && !r.streaming && !r.sized && !r.closes && r.trailers == nil && len(r.body) <= smallBody
+	return r.life == ready && r.framing == whole && r.status == http.StatusOK && len(r.body) <= smallBody &&
+		!r.deferred && !r.sized && !r.closes && r.trailers == nil &&
+		!x.isHead && !x.head.HTTP10 && !x.head.Last && x.inbound == nil &&
+		c.first == x && !c.draining && c.srv.cfg.OnDone == nil
 }
 
 // sendUsual is advance without the cases that isUsual has ruled out.
 func (c *conn) sendUsual(x *exchange) {
 	s, r := c.srv, &x.reply
-	out := s.opening.appendTo(s.out[:0], http.StatusOK, !r.hasDate, !r.hasType && len(r.body) > 0)
+	out := s.start.appendTo(s.out[:0], http.StatusOK, !r.hasDate, !r.hasType && len(r.body) > 0)
 	if len(r.header) > 0 {
 		out = append(out, r.header...)
 	}
-	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), "\r\n"...), r.body...)
-	_, _ = c.rc.Write(s.out) // A failed write has aborted the connection, and OnClose follows.
+	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), httpwire.CRLF...), r.body...)
+	_, _ = c.rc.Write(s.out) // OnClose follows a failure.
 	c.first, c.last, c.inFlight = nil, nil, 0
+	s.pool.put(x)
 }
 
 // endsWith reports whether x is known to be the connection's last exchange.
@@ -107,7 +135,7 @@ func (c *conn) endsWith(x *exchange) bool {
 		return true
 	case c.reading == x:
 		// A client that still awaits 100 Continue may or may not send its body.
-		return c.draining || x.head.Expects || x.reply.ended && !x.inbound.worthSkipping()
+		return c.draining || x.head.Expects || x.reply.ended() && !x.inbound.worthSkipping()
 	}
 	return c.draining && x.next == nil && c.reading == nil
 }
@@ -126,6 +154,7 @@ func (x *exchange) sendHeld(body []byte) {
 		report := fmt.Errorf("http1: a reply of %d bytes is too large to send without streaming: %w", len(body), err)
 		loop.NextTick(func() { loop.ReportError(report) })
 	}
+	x.noteCause(err)
 }
 
 // sendBody writes a piece of a reply whose head has left.
@@ -133,19 +162,29 @@ func sendBody[T httpwire.Text](x *exchange, p T) (err error) {
 	if len(p) == 0 {
 		return nil // An empty chunk would end the body.
 	}
-	rc, s := x.conn.rc, x.conn.srv
-	if x.reply.chunked {
-		s.out = httpwire.AppendChunkSize(s.out[:0], int64(len(p)))
-		_, _ = rc.Write(s.out) // If this fails, so does the next.
-	}
+	x.beginPiece(int64(len(p)))
 	switch p := any(p).(type) {
 	case string:
-		_, err = rc.WriteString(p)
+		_, err = x.conn.rc.WriteString(p)
 	case []byte:
-		_, err = rc.Write(p)
+		_, err = x.conn.rc.Write(p)
 	}
-	if x.reply.chunked && err == nil {
-		_, err = rc.WriteString("\r\n")
+	if err == nil {
+		err = x.endPiece()
+	}
+	return err
+}
+
+func (x *exchange) beginPiece(size int64) {
+	if s := x.conn.srv; x.reply.framing == chunks {
+		s.out = httpwire.AppendChunkSize(s.out[:0], size)
+		_, _ = x.conn.rc.Write(s.out) // If this fails, so does the next.
+	}
+}
+
+func (x *exchange) endPiece() (err error) {
+	if x.reply.framing == chunks {
+		_, err = x.conn.rc.WriteString(httpwire.CRLF)
 	}
 	return err
 }
@@ -157,55 +196,33 @@ func (c *conn) finish(x *exchange) {
 		c.last = nil
 	}
 	c.inFlight--
-	c.held -= x.held
 	x.next = nil
 	x.release()
-	if r.chunked && !r.broken {
+	if x.short() {
+		x.noteCause(errCutOff)
+		r.life = cutOff
+	}
+	if r.framing == chunks && r.life == sent {
 		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.out[:0], r.trailers))
 	}
+	upgrades := r.status == http.StatusSwitchingProtocols
 	switch {
-	case r.status == http.StatusSwitchingProtocols:
+	case upgrades:
 		c.upgrade(x.hooks.upgrade)
-	case r.broken && !r.chunked && !r.sized:
+	case r.life == cutOff && r.framing == untilClose:
 		// An orderly close is how such a body ends, so only a reset shows the fault.
 		c.abort(errCutOff)
-	case !r.closes && !r.broken && !x.short() && (c.first != nil || !c.endsWith(x)):
+	case !r.closes && r.life == sent && (c.first != nil || !c.endsWith(x)):
 	case c.reading == x || x.tooLarge:
 		c.linger()
 	default:
 		c.close()
 	}
-}
-
-// wrote follows each write to a reply that is deferred or streaming.
-func (x *exchange) wrote() {
-	r := &x.reply
-	x.checkFull()
-	switch {
-	case r.started:
-		x.conn.touch()
-	case len(r.body) >= replyBuffer:
-		r.streaming = true
-		x.conn.advance()
+	c.retireSent(nil)
+	if c.srv.cfg.OnDone != nil && !upgrades && (c.rc.Full() || c.rc.Closed() && c.state != closed) {
+		x.copyRequest()
+		c.sending = x // Its outcome is known at OnDrain or OnClose.
+		return
 	}
-}
-
-func (x *exchange) full() bool {
-	return len(x.reply.body) >= replyBuffer || x.conn.first == x && x.conn.rc.Full()
-}
-
-// checkFull is full, and makes sure that a drain follows.
-func (x *exchange) checkFull() bool {
-	full := x.full()
-	x.reply.wantDrain = x.reply.wantDrain || full
-	return full
-}
-
-// offerDrain calls OnDrain, if the reply has been full and is no longer.
-func (x *exchange) offerDrain() {
-	r := &x.reply
-	if r.wantDrain && r.deferred && x.hooks != nil && x.hooks.onDrain != nil && !x.full() {
-		r.wantDrain = false
-		x.callSoon(x.hooks.onDrain)
-	}
+	x.retire()
 }

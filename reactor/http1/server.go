@@ -17,15 +17,24 @@ type Server struct {
 	cfg     Config
 
 	// What a simple request needs is shared by all connections.
-	spare   *exchange
-	out     []byte // where a reply's head is put together
-	opening opening
+	pool  pool
+	out   []byte // where a reply's head is put together
+	start replyStart
+
+	unreported []*exchange // ended, and waiting for Config.OnDone
+	reportTick func()
+	reportDue  bool // reportTick is queued
 }
 
 // NewServer returns a server whose NewHandler method is ready to be given to
 // [reactor.Loop.Listen] on l. It copies cfg; nil means the defaults.
 func NewServer(l *reactor.Loop, h Handler, cfg *Config) *Server {
-	return &Server{loop: l, handler: h, cfg: cfg.resolved(), spare: new(exchange)}
+	s := &Server{loop: l, handler: h, cfg: cfg.resolved()}
+	s.reportTick = func() {
+		s.report()
+		s.reportDue = false
+	}
+	return s
 }
 
 // NewHandler returns the handler for one connection. It takes over that

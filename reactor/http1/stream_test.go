@@ -126,3 +126,33 @@ func TestStreamThatEndsBeforeItsTurnIsFramedAsAnyOther(t *testing.T) {
 		assert.Equal(t, c.ok("/ms/1").TransferEncoding, c.ok("/behind").TransferEncoding)
 	})
 }
+
+func TestEventStreamTellsNginxNotToBuffer(t *testing.T) {
+	for want, h := range map[string]Handler{
+		"no":  steps("set Content-Type=Text/Event-Stream; charset=utf-8", "flush"),
+		"yes": steps("set Content-Type=text/event-stream", "set X-Accel-Buffering=yes", "flush"),
+		"":    steps("flush"),
+	} {
+		simulate(t, func(t *testing.T, s *rig) {
+			assert.Equal(t, want, strings.Join(s.serve(h, nil).dial().send(get("/")).ok("").Header["X-Accel-Buffering"], ","))
+		})
+	}
+}
+
+func TestQueuedCountsWhatTheClientHasYetToTake(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c, body := s.serve(s.routes, nil).dial().send(get("/hold")), pattern(1<<20)
+		s.onLoop(func() {
+			_, _ = s.held[0].WriteString(body[:5])
+			assert.Equal(t, 5, s.held[0].Queued())
+			_, _ = s.held[0].WriteString(body[5:])
+		})
+		s.onLoop(func() { assert.Greater(t, s.held[0].Queued(), 1<<19) })
+		readText(t, c.begin("GET").Body, len(body))
+		s.onLoop(func() {
+			assert.Zero(t, s.held[0].Queued())
+			s.held[0].End()
+			assert.Zero(t, s.held[0].Queued())
+		})
+	})
+}

@@ -19,13 +19,12 @@ func (w *Response) Upgrade(protocol string, h reactor.Handler) error {
 		return net.ErrClosed
 	}
 	asked := x.head.HasUpgrade && x.fields().HasToken("Connection", "upgrade") && x.fields().HasToken("Upgrade", protocol)
-	if !asked || x.reply.streaming || x.conn.reading == x {
+	if !asked || x.reply.life != drafting || x.conn.reading == x {
 		return ErrNotUpgradable
 	}
 	w.SetHeader("Upgrade", protocol)
 	w.SetHeader("Connection", "Upgrade")
 	x.reply.status, x.ensureHooks().upgrade = http.StatusSwitchingProtocols, h
-	x.keep()
 	w.End()
 	return nil
 }

@@ -71,7 +71,22 @@ func (h *RequestHead) Parse(data []byte, limits Limits) (n int, err *Error) {
 	return 0, ErrHeaderSize
 }
 
-// Fields returns the header section of data, which has been parsed to the end.
+// Salvage follows an error of Parse. It empties the spans that were not completed,
+// and returns the part of data that the others, and Fields, refer to.
+func (h *RequestHead) Salvage(data []byte) []byte {
+	if h.part == inMethod {
+		h.Method = Span{}
+	}
+	if h.part <= inTarget {
+		h.Target = Span{}
+	}
+	if h.part != inFields || h.scan.line == h.fields {
+		h.Path, h.Host, h.Escaped = h.Target, Span{}, false
+	}
+	return data[:h.scan.Pos]
+}
+
+// Fields returns the lines of the header section that have been parsed.
 func (h *RequestHead) Fields(data []byte) Fields { return data[h.fields:h.scan.End()] }
 
 // parseUsualStart takes a GET of a plain path and its Host line in one pass. It
