@@ -1,0 +1,135 @@
+package http1
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/evloop/evloop/reactor"
+)
+
+// An origin is a server that a client has connections to.
+type origin struct {
+	client  *Client
+	at      endpoint
+	conns   int // those that are dialing, busy or idle
+	idle    int
+	waiting list.List // of *trip; only while conns is at its limit
+}
+
+// send puts t on a connection to at, or in the queue for one.
+func (c *Client) send(t *trip, at endpoint) error {
+	o := c.origins[at]
+	if o == nil {
+		o = &origin{client: c, at: at}
+		c.origins[at] = o
+	}
+	switch k := o.takeIdle(); {
+	case k != nil:
+		k.attach(t)
+	case o.conns < c.cfg.MaxConns:
+		o.conns++
+		o.dial(t)
+	case o.waiting.Len() < c.cfg.MaxWaiting:
+		o.enqueue(t)
+	default:
+		return ErrClientBusy
+	}
+	return nil
+}
+
+// takeIdle returns the connection that was used last, which is the likeliest to be alive.
+func (o *origin) takeIdle() *link {
+	for i := len(o.client.idle) - 1; i >= 0 && o.idle > 0; i-- {
+		// One that has been reset stays in the list until its OnClose.
+		if k := o.client.idle[i]; k.origin == o && !k.rc.Closed() {
+			o.removeIdle(i)
+			return k
+		}
+	}
+	return nil
+}
+
+func (o *origin) removeIdle(i int) {
+	o.client.idle = slices.Delete(o.client.idle, i, i+1)
+	o.idle--
+}
+
+// dial makes a connection for t, in a place that has been counted.
+func (o *origin) dial(t *trip) {
+	c, k := o.client, &link{origin: o, trip: t}
+	cfg := c.cfg.Dial
+	if !o.at.secure {
+		cfg.TLS = nil
+	}
+	t.link = k
+	k.rc = c.loop.Dial(o.at.network, o.at.addr, k, &cfg)
+}
+
+func (o *origin) enqueue(t *trip) {
+	t.queue, t.place = &o.waiting, o.waiting.PushBack(t)
+	t.timer = o.client.loop.SetTimeout(o.client.cfg.Timeout, func() {
+		t.leave()
+		t.to.failed(ErrClientBusy, unsent)
+	})
+}
+
+func (o *origin) nextWaiting() *trip {
+	first := o.waiting.Front()
+	if first == nil {
+		return nil
+	}
+	t := first.Value.(*trip)
+	t.leave()
+	return t
+}
+
+// vacate gives up the place of a connection that has left the pool.
+func (o *origin) vacate() {
+	if t := o.nextWaiting(); t != nil {
+		o.dial(t)
+	} else if o.conns--; o.conns == 0 {
+		delete(o.client.origins, o.at)
+	}
+}
+
+// reuse takes back a connection that is fit for another request.
+func (o *origin) reuse(k *link) {
+	c := o.client
+	if t := o.nextWaiting(); t != nil {
+		k.attach(t)
+		return
+	}
+	k.state, c.idle = linkIdle, append(c.idle, k)
+	o.idle++
+	k.rc.Unref()
+	if limit := k.idleLimit(); limit != c.cfg.Timeout {
+		k.setTimeout(limit)
+	}
+	switch {
+	case k.told:
+		k.retire()
+	case len(c.idle) > c.cfg.MaxIdle:
+		c.idle[0].retire()
+	}
+}
+
+// idleLimit ends before the server's own, so that no request is sent just as the server closes.
+func (k *link) idleLimit() time.Duration {
+	limit := k.origin.client.cfg.IdleTimeout
+	if seconds := k.head.KeepAlive; seconds > 0 && seconds <= int64(limit/time.Second) {
+		theirs := time.Duration(seconds) * time.Second
+		return max(theirs-time.Second, theirs/2)
+	}
+	return limit
+}
+
+// retire closes an idle connection.
+func (k *link) retire() {
+	o := k.origin
+	o.removeIdle(slices.Index(o.client.idle, k))
+	k.state = linkGone
+	// This cause makes it an orderly close that does not wait for the server to close too.
+	k.rc.Abort(reactor.ErrIdleTimeout)
+	o.vacate()
+}
