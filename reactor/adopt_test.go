@@ -4,13 +4,15 @@ import (
 	"errors"
 	"net"
 	"runtime"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestAdoptedConnOutlivesItsOriginalAndStaysNonBlocking(t *testing.T) {
@@ -28,9 +30,8 @@ func TestAdoptedConnOutlivesItsOriginalAndStaysNonBlocking(t *testing.T) {
 
 	r.send(client, "ping")
 	r.expect(client, "early ping")
-	flags, err := unix.FcntlInt(uintptr(descriptorOf(t, c)), unix.F_GETFL, 0)
-	require.NoError(t, err)
-	assert.NotZero(t, flags&unix.O_NONBLOCK)
+	_, err = sockettest.Read(descriptorOf(t, c), make([]byte, 1))
+	assert.ErrorIs(t, socket.Portable(err), syscall.EAGAIN)
 	assert.Equal(t, client.LocalAddr().String(), c.RemoteAddr().String())
 	assert.Same(t, r.Loop, c.Loop())
 }

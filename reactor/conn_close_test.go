@@ -13,10 +13,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestGracefulEndSendsAllOutputThenFINAndRefusesMore(t *testing.T) {
@@ -158,14 +158,14 @@ func TestRepeatedClosingMakesOneSystemCallAndOneCallbackWithTheFirstCause(t *tes
 // adoptAt gives p a connection whose descriptor has the number fd, which must be free.
 func (r *rig) adoptAt(fd int, conn net.Conn, p *probe) {
 	r.t.Helper()
+	sockettest.SkipOnWindows(r.t, "Windows does not promise the lowest free handle")
 	for {
-		plug, err := unix.FcntlInt(uintptr(descriptorOf(r.t, conn.(syscall.Conn))), unix.F_DUPFD_CLOEXEC, 0)
-		require.NoError(r.t, err)
+		plug := sockettest.Duplicate(r.t, descriptorOf(r.t, conn.(syscall.Conn)))
 		if plug >= fd {
-			require.NoError(r.t, unix.Close(plug))
+			sockettest.Close(plug)
 			break
 		}
-		defer unix.Close(plug)
+		defer sockettest.Close(plug)
 	}
 	c, err := r.AdoptConn(conn, p, nil)
 	require.NoError(r.t, err)
@@ -231,9 +231,8 @@ func TestSocketThatHasADuplicateLeavesThePollerWhenClosed(t *testing.T) {
 	r := onKernel(t)
 	p := new(probe)
 	client := r.pair(p, reactor.ConnConfig{})
-	duplicate, err := unix.FcntlInt(uintptr(descriptorOf(t, p.conn)), unix.F_DUPFD_CLOEXEC, 0)
-	require.NoError(t, err)
-	defer unix.Close(duplicate)
+	duplicate := sockettest.Duplicate(t, descriptorOf(t, p.conn))
+	defer sockettest.Close(duplicate)
 	p.conn.Abort(nil)
 	r.send(client, "readable for ever")
 	awaitKernel(t, duplicate)
@@ -241,6 +240,7 @@ func TestSocketThatHasADuplicateLeavesThePollerWhenClosed(t *testing.T) {
 }
 
 func TestChildProcessInheritsNoDescriptor(t *testing.T) {
+	sockettest.SkipOnWindows(t, "it needs a shell and /dev/fd")
 	inherited := func() string {
 		const list = `i=3; while [ $i -lt 200 ]; do [ -e /dev/fd/$i ] && echo $i; i=$((i+1)); done; true`
 		out, err := exec.CommandContext(t.Context(), "sh", "-c", list).Output()

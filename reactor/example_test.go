@@ -3,12 +3,10 @@ package reactor_test
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
-	"syscall"
 	"time"
 
 	"github.com/evloop/evloop/poller"
@@ -262,7 +260,8 @@ func ExampleLoop_Shutdown() {
 	// "last words" <nil>
 }
 
-// Watch serves a descriptor that is no connection: here, a pipe.
+// Watch serves a descriptor that is no connection of the loop's: here, a socket that other code reads.
+// On Unix a pipe, a terminal or an inotify handle will do as well.
 func ExampleLoop_Watch() {
 	l, err := reactor.New()
 	if err != nil {
@@ -270,28 +269,24 @@ func ExampleLoop_Watch() {
 	}
 	defer l.Close()
 
-	var ends [2]int
-	if err := syscall.Pipe(ends[:]); err != nil {
+	foreign, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	in, out := ends[0], ends[1]
-	defer syscall.Close(in) // after the watcher has stopped
-	_ = syscall.SetNonblock(in, true)
-	_, _ = syscall.Write(out, []byte("news"))
-	_ = syscall.Close(out)
+	defer foreign.Close() // after the watcher has stopped
+	_, _ = foreign.WriteTo([]byte("news"), foreign.LocalAddr())
 
-	buf := make([]byte, 512)
+	var fd int
+	raw, _ := foreign.SyscallConn()
+	_ = raw.Control(func(number uintptr) { fd = int(number) }) // unlike File.Fd, this leaves it non-blocking
+
 	var watcher *reactor.Watcher
-	watcher, err = l.Watch(in, poller.Read, func(poller.Ready) {
-		switch n, err := syscall.Read(in, buf); {
-		case n > 0:
-			fmt.Printf("read %q\n", buf[:n])
-		case errors.Is(err, syscall.EAGAIN): // readiness is only a hint
-		default:
-			fmt.Println("end:", err)
-			watcher.Stop() // the end stays readable for ever
-		}
+	watcher, err = l.Watch(fd, poller.Read, func(poller.Ready) {
+		buf := make([]byte, 512)
+		n, _ := foreign.Read(buf)
+		fmt.Printf("read %q\n", buf[:n])
+		watcher.Stop()
 	})
 	if err != nil {
 		fmt.Println(err)
@@ -300,6 +295,5 @@ func ExampleLoop_Watch() {
 	fmt.Println("Run:", l.Run(context.Background()))
 	// Output:
 	// read "news"
-	// end: <nil>
 	// Run: <nil>
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -219,7 +220,7 @@ func (r *rig) readAll(from io.Reader) (text string, err error) {
 	r.t.Helper()
 	var data []byte
 	r.while(func() { data, err = io.ReadAll(from) })
-	return string(data), err
+	return string(data), socket.Portable(err)
 }
 
 // expectEnd reads want, and then an orderly end.
@@ -263,18 +264,11 @@ var tight = reactor.ConnConfig{WriteBuffer: 128 << 10}
 
 const backlog = 2 << 20
 
-func openDescriptors(t *testing.T) (count int) {
-	t.Helper()
-	for fd := range 1024 {
-		if isOpen(fd) {
-			count++
-		}
-	}
-	return count
-}
+func openDescriptors(*testing.T) int { return sockettest.CountOpen() }
 
 func pipe(t *testing.T) (readFD int, w *os.File) {
 	t.Helper()
+	sockettest.SkipOnWindows(t, "only sockets can be watched on Windows")
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = r.Close(), w.Close() })

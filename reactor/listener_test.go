@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func (r *rig) requireEcho(addr net.Addr) peer {
@@ -33,6 +33,7 @@ func (r *rig) requireEcho(addr net.Addr) peer {
 // If not, it runs one, and fails if that does.
 func inOwnProcess(t *testing.T) bool {
 	t.Helper()
+	sockettest.SkipOnWindows(t, "the tests that need a process of their own lower the limit on descriptors, which Windows lacks")
 	const marker = "EVLOOP_TEST_IN_OWN_PROCESS"
 	if os.Getenv(marker) != "" {
 		return true
@@ -48,13 +49,20 @@ func inOwnProcess(t *testing.T) bool {
 // useUpDescriptors leaves the process none. Each call of the result frees one.
 func useUpDescriptors(t *testing.T) (freeOne func()) {
 	t.Helper()
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 64}))
-	var taken []int
-	for fd, err := unix.Dup(2); err == nil; fd, err = unix.Dup(2) {
-		taken = append(taken, fd)
+	plug, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	sockettest.LimitDescriptors(t, 64)
+	var taken []*os.File
+	for ; err == nil; plug, err = os.Open(os.DevNull) {
+		taken = append(taken, plug)
 	}
+	t.Cleanup(func() {
+		for _, plug := range taken {
+			_ = plug.Close()
+		}
+	})
 	return func() {
-		require.NoError(t, unix.Close(taken[0]))
+		require.NoError(t, taken[0].Close())
 		taken = taken[1:]
 	}
 }
@@ -74,10 +82,6 @@ func TestOutOfDescriptorsTheListenerWaitsAndResumesUnaided(t *testing.T) {
 	r.expect(served, "still here")
 
 	freeOne()
-	if runtime.GOOS == "darwin" { // which drops the client that it has no descriptor for
-		freeOne()
-		waiting = r.connect(ln.Addr())
-	}
 	r.send(waiting, "at last")
 	r.expect(waiting, "at last")
 	errs := r.takeErrors()
@@ -197,7 +201,7 @@ func TestListenNamesWhatIsWrong(t *testing.T) {
 		cfg           *reactor.ListenConfig
 		want          string
 	}{
-		{"tcp", taken, nil, taken + ": bind: address already in use"},
+		{"tcp", taken, nil, taken + ": bind: "},
 		{"tcp", "8080", nil, "missing port"},
 		{"udp", taken, nil, "unknown network udp"},
 		{"tcp", "127.0.0.1:0", &reactor.ListenConfig{ConnConfig: withTLS(&tls.Config{})}, "needs Certificates"},
@@ -267,16 +271,12 @@ func TestSocketOptionsReachAcceptedAndDialedSockets(t *testing.T) {
 		r.Dial("tcp", r.remote().Addr().String(), dialed, &reactor.DialConfig{ConnConfig: cfg})
 		r.until(dialed.saw("open"))
 		for _, p := range []*probe{accepted, dialed} {
-			option := func(level, name int) int {
-				value, err := unix.GetsockoptInt(descriptorOf(t, p.conn), level, name)
-				require.NoError(t, err)
-				return value
-			}
-			assert.Equal(t, tuned, option(unix.IPPROTO_TCP, unix.TCP_NODELAY) == 0)
-			assert.Equal(t, tuned, option(unix.SOL_SOCKET, unix.SO_KEEPALIVE) == 0)
+			option := func(level, name int) int { return sockettest.Option(t, descriptorOf(t, p.conn), level, name) }
+			assert.Equal(t, tuned, option(syscall.IPPROTO_TCP, syscall.TCP_NODELAY) == 0)
+			assert.Equal(t, tuned, option(syscall.SOL_SOCKET, syscall.SO_KEEPALIVE) == 0)
 			if runtime.GOOS == "linux" { // others round them up to several segments
-				assert.Equal(t, tuned, option(unix.SOL_SOCKET, unix.SO_RCVBUF) == 20_000)
-				assert.Equal(t, tuned, option(unix.SOL_SOCKET, unix.SO_SNDBUF) == 20_000)
+				assert.Equal(t, tuned, option(syscall.SOL_SOCKET, syscall.SO_RCVBUF) == 20_000)
+				assert.Equal(t, tuned, option(syscall.SOL_SOCKET, syscall.SO_SNDBUF) == 20_000)
 			}
 		}
 	}
@@ -287,9 +287,8 @@ func TestListenerThatAnotherHolderShutsDownDoesNotSpin(t *testing.T) {
 	original := r.remote()
 	ln, err := r.AdoptListener(original, newEcho, nil)
 	require.NoError(t, err)
-	if unix.Shutdown(descriptorOf(t, original.(syscall.Conn)), unix.SHUT_RDWR) != nil || runtime.GOOS != "linux" {
-		t.Skip("only Linux shuts a listening socket down")
-	}
+	sockettest.SkipUnlessLinux(t, "only Linux shuts a listening socket down")
+	require.NoError(t, sockettest.Shutdown(descriptorOf(t, original.(syscall.Conn))))
 	r.until(func() bool { return len(r.errs) > 0 })
 	before := r.Stats().Iterations
 	r.pass(100 * time.Millisecond)

@@ -4,16 +4,15 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 // A probe is a handler that records its events. Where it has no function, it does as BaseHandler does.
@@ -106,31 +105,12 @@ func (p *probe) write(t *testing.T, text string) {
 	require.Equal(t, len(text), n)
 }
 
-func descriptorOf(t *testing.T, c syscall.Conn) (fd int) {
-	t.Helper()
-	raw, err := c.SyscallConn()
-	require.NoError(t, err)
-	require.NoError(t, raw.Control(func(number uintptr) { fd = int(number) }))
-	return fd
-}
-
-func isOpen(fd int) bool {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-	return err == nil
-}
-
-// awaitKernel blocks until the kernel has something to tell about fd, without turning the loop.
-func awaitKernel(t *testing.T, fd int) {
-	t.Helper()
-	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(patience.Milliseconds()))
-		if err == nil {
-			require.Equal(t, 1, n)
-			return
-		}
-		require.ErrorIs(t, err, unix.EINTR)
-	}
-}
+var (
+	descriptorOf = sockettest.Descriptor
+	isOpen       = sockettest.IsOpen
+	// awaitKernel blocks until the kernel has something to tell about fd, without turning the loop.
+	awaitKernel = sockettest.AwaitReadable
+)
 
 // A spy counts the calls to the real kernel, and can spoil them.
 type spy struct {

@@ -2,9 +2,7 @@ package reactor_test
 
 import (
 	"math"
-	"os"
 	"runtime"
-	"syscall"
 	"testing"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestWaitingForATimerTakesOneTurnAndOnePoll(t *testing.T) {
@@ -156,7 +155,7 @@ func TestSignalsThatInterruptThePollDoNotUpsetATimer(t *testing.T) {
 			case <-stop:
 				return
 			case <-ticks:
-				_ = syscall.Kill(os.Getpid(), syscall.SIGURG)
+				sockettest.Interrupt()
 			}
 		}
 	}()

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestWatcherReadsAPipeToItsEndAfterTheWriterHasGone(t *testing.T) {
@@ -21,7 +21,7 @@ func TestWatcherReadsAPipeToItsEndAfterTheWriterHasGone(t *testing.T) {
 	watcher, err := r.Watch(fd, poller.Read, func(ready poller.Ready) {
 		assert.Equal(t, poller.Readable, ready)
 		buf := make([]byte, 2)
-		n, err := unix.Read(fd, buf)
+		n, err := sockettest.Read(fd, buf)
 		require.NoError(t, err)
 		if r.log(string(buf[:n])); n == 0 {
 			watcher.Stop()

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestAdoptedSocketServesWhatWasWaiting(t *testing.T) {
@@ -75,7 +76,7 @@ func TestErrorsThatTheSocketKeepsAreReportedOnceEach(t *testing.T) {
 		deaf, err := Dial(r.Loop, r.peerAddr, ignore)
 		require.NoError(t, err)
 		c := r.listen(ignore)
-		require.NoError(t, c.Control(func(fd int) error { return syscall.SetsockoptInt(fd, syscall.IPPROTO_IP, ipRecvErr, 1) }))
+		require.NoError(t, c.Control(func(fd int) error { return sockettest.SetOption(fd, syscall.IPPROTO_IP, ipRecvErr, 1) }))
 		if paused {
 			c.PauseRead()
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 // collect listens, and returns the packets as they accumulate.
@@ -55,7 +56,7 @@ func TestLargestDatagramArrivesWhole(t *testing.T) {
 	c.SetMaxPacket(0)
 	require.NoError(t, r.peer.(*net.UDPConn).SetWriteBuffer(1<<17))
 	require.NoError(t, c.Control(func(fd int) error {
-		return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, 1<<17)
+		return sockettest.SetOption(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, 1<<17)
 	}))
 	largest := strings.Repeat("x", 65507)
 	r.sendTo(c, largest)

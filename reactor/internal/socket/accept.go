@@ -10,7 +10,8 @@ import (
 
 // A listener is what the Driver remembers of a listening socket.
 type listener struct {
-	file socketFile
+	file      socketFile
+	mayLinger bool // its clients may inherit SO_LINGER
 	// bequests are the listener's options that a client has not yet been seen to inherit.
 	bequests []bequest
 }
@@ -45,7 +46,7 @@ func (d *Driver) newListener(fd int, tcp bool, opts *seam.SocketOptions) *listen
 	return ln
 }
 
-// Accept implements seam.Sockets.
+// Accept implements seam.Sockets. It keeps no note of the client, which may go to another Driver.
 func (d *Driver) Accept(listener int, _ *seam.SocketOptions) (int, netip.AddrPort, error) {
 	if err := d.checkAccept(listener); err != nil {
 		return -1, netip.AddrPort{}, err
@@ -54,9 +55,11 @@ func (d *Driver) Accept(listener int, _ *seam.SocketOptions) (int, netip.AddrPor
 	if err != nil {
 		return -1, netip.AddrPort{}, err
 	}
-	mayLinger := d.state(listener).mayLinger
-	*d.state(fd) = state{mayLinger: mayLinger}
-	if ln := d.listeners[listener]; len(ln.bequests) > 0 {
+	ln := d.listeners[listener]
+	if ln.mayLinger {
+		stopLingering(fd)
+	}
+	if len(ln.bequests) > 0 {
 		ln.bequests = slices.DeleteFunc(ln.bequests, func(b bequest) bool { return d.bequeath(fd, b) })
 	}
 	return fd, peer, nil

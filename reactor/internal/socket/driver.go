@@ -28,11 +28,9 @@ type state struct {
 	unconfirmed int32
 	// broken is set once the connection's error has been taken from the kernel.
 	broken bool
-	// exposed is set once other code has had the descriptor or a duplicate. That code may
-	// clear O_NONBLOCK at any time, as os/exec does for a file that it gives to a child.
+	// exposed is set once other code has had the descriptor or a duplicate. That code may set
+	// SO_LINGER, or clear O_NONBLOCK at any time, as os/exec does for a file that it gives to a child.
 	exposed bool
-	// mayLinger is set if other code may have switched SO_LINGER on.
-	mayLinger bool
 }
 
 // NewDriver returns a Driver with a poller of its own.
@@ -62,10 +60,7 @@ func (d *Driver) release(fd int) {
 }
 
 // expose notes that code other than ours has had fd.
-func (d *Driver) expose(fd int) {
-	s := d.state(fd)
-	s.exposed, s.mayLinger = true, true
-}
+func (d *Driver) expose(fd int) { d.state(fd).exposed = true }
 
 // keepNonblocking must come before every call that relies on O_NONBLOCK.
 func (d *Driver) keepNonblocking(fd int) {

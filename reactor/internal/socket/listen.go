@@ -34,10 +34,11 @@ func (d *Driver) Listen(network, addr string, opts *seam.SocketOptions) (int, ne
 	if err != nil {
 		return -1, nil, &net.OpError{Op: "listen", Net: network, Addr: ln.Addr(), Err: err}
 	}
-	if opts.Control != nil {
-		*d.state(fd) = state{exposed: true, mayLinger: lingers(fd)}
-	}
 	made := d.newListener(fd, network != "unix", opts)
+	if opts.Control != nil {
+		d.expose(fd)
+		made.mayLinger = lingers(fd)
+	}
 	if ln, ok := ln.(*net.UnixListener); ok {
 		ln.SetUnlinkOnClose(false)
 		made.file = noteSocketFile(addr)

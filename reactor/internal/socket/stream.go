@@ -102,10 +102,16 @@ func (d *Driver) CloseSocket(fd int, reset bool) {
 	switch {
 	case reset:
 		setLinger(fd, true)
-	case d.state(fd).mayLinger && lingers(fd):
-		// Linux would wait in close, non-blocking or not, and Windows would refuse to
-		// close. Without the option the kernel delivers the rest in the background.
-		setLinger(fd, false)
+	case d.state(fd).exposed:
+		stopLingering(fd)
 	}
 	d.release(fd)
+}
+
+// stopLingering undoes an SO_LINGER with a time. Linux would wait in close, non-blocking or not,
+// and Windows would refuse to close. Without it the kernel delivers the rest in the background.
+func stopLingering(fd int) {
+	if lingers(fd) {
+		setLinger(fd, false)
+	}
 }
