@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"net"
 	"net/http"
 	"runtime/debug"
 	"time"
@@ -56,11 +57,12 @@ func (x *exchange) ensureHooks() *hooks {
 }
 
 // A delegate is a part of this package that finishes a reply after the handler has
-// returned. It lets go of the exchange and its handle when the reply is over.
+// returned. It clears x.owner before it ends the reply, and lets go of x and its handle.
 type delegate interface {
 	// drained is like the callback of OnDrain.
 	drained()
 	// aborted is like the callback of OnAbort, but comes at once, perhaps inside a Write.
+	// It also comes if the user ends the reply, after which x may serve another client.
 	aborted(cause error)
 }
 
@@ -98,6 +100,10 @@ func (x *exchange) release() {
 		x.conn.handle = x.handle
 	}
 	x.handle.x, x.handle = nil, nil
+	if owner := x.owner; owner != nil {
+		x.owner = nil
+		owner.aborted(net.ErrClosed)
+	}
 }
 
 // copyRequest moves the request out of the read buffer, if it is still there.
@@ -123,16 +129,15 @@ func (x *exchange) noteCause(err error) {
 
 // abandon releases x and, if its handler was still replying, tells it why.
 func (x *exchange) abandon(cause error) {
-	replying := x.handle != nil && !x.reply.ended()
-	if x.release(); !replying {
-		return
-	}
-	if x.hooks != nil && x.hooks.onAbort != nil {
+	replying, owner := x.handle != nil && !x.reply.ended(), x.owner
+	x.owner = nil
+	x.release()
+	if replying && x.hooks != nil && x.hooks.onAbort != nil {
 		onAbort := x.hooks.onAbort
 		x.conn.srv.loop.NextTick(func() { onAbort(cause) })
 	}
-	if x.owner != nil {
-		x.owner.aborted(cause)
+	if owner != nil {
+		owner.aborted(cause)
 	}
 }
 
