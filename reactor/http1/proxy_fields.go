@@ -1,0 +1,127 @@
+package http1
+
+import (
+	"bytes"
+	"net/netip"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
+)
+
+// A fieldKind is a set of the fields that a proxy does not simply pass on.
+type fieldKind uint16
+
+const (
+	hopField        fieldKind = 1 << iota // it concerns one connection (RFC 9110, section 7.6.1)
+	connectionField                       // it may name further hop-by-hop fields
+	teField
+	lengthField
+	trailerField
+	hostField
+	expectField
+	forwardedField // a claim about the client, which only a proxy may make
+	dateField
+
+	notInReplies  = hopField | connectionField | teField | lengthField
+	notInRequests = notInReplies | hostField | expectField | forwardedField
+	notInTrailers = notInRequests | trailerField
+)
+
+// specialFields has the names that are of some kind, by their length.
+var specialFields = func() (byLength [len("Proxy-Authorization") + 1][]specialField) {
+	for _, f := range []specialField{
+		{"Keep-Alive", hopField}, {"Proxy-Connection", hopField}, {"Proxy-Authenticate", hopField},
+		{"Proxy-Authorization", hopField}, {"Transfer-Encoding", hopField}, {"Upgrade", hopField},
+		{"Connection", connectionField}, {"TE", teField}, {"Content-Length", lengthField}, {"Trailer", trailerField},
+		{"Host", hostField}, {"Expect", expectField}, {"Forwarded", forwardedField}, {"Date", dateField},
+	} {
+		byLength[len(f.name)] = append(byLength[len(f.name)], f)
+	}
+	return byLength
+}()
+
+type specialField struct {
+	name string
+	kind fieldKind
+}
+
+func kindOf(name []byte) fieldKind {
+	if len(name) < len(specialFields) {
+		for _, f := range specialFields[len(name)] {
+			if name[0]|0x20 == f.name[0]|0x20 && httpwire.EqualFold(name, f.name) {
+				return f.kind
+			}
+		}
+	}
+	// CGI and its heirs read an underscore as a hyphen.
+	isDash := func(b byte) bool { return b == '-' || b == '_' }
+	if len(name) > len("X-Forwarded-") && name[0]|0x20 == 'x' && isDash(name[1]) && isDash(name[11]) && httpwire.EqualFold(name[2:11], "Forwarded") {
+		return forwardedField
+	}
+	return 0
+}
+
+// appendEndToEnd adds fields to dst, each in its plainest form, without those of the dropped
+// kinds and those that Connection names. It also returns the kinds that it saw.
+func appendEndToEnd(dst []byte, fields httpwire.Fields, dropped fieldKind) (_ []byte, seen fieldKind) {
+	start := len(dst)
+	var named map[string]bool
+	for len(fields) > 0 {
+		var name, value []byte
+		name, value, fields = fields.Cut()
+		kind := kindOf(name)
+		if seen |= kind; kind == connectionField {
+			named = addOptions(named, value)
+		}
+		if kind&dropped == 0 {
+			dst = append(append(append(append(dst, name...), ": "...), value...), httpwire.CRLF...)
+		}
+	}
+	if named != nil {
+		dst = dst[:start+len(removeNamed(dst[start:], named))]
+	}
+	return dst, seen
+}
+
+// addOptions adds the fields that a Connection header names to a set, which the usual options do not need.
+func addOptions(named map[string]bool, list []byte) map[string]bool {
+	for more := true; more; {
+		var option []byte
+		option, list, more = httpwire.CutItem(list)
+		if httpwire.EqualFold(option, "keep-alive") || httpwire.EqualFold(option, "close") || httpwire.EqualFold(option, "upgrade") {
+			continue
+		}
+		if named == nil {
+			named = map[string]bool{}
+		}
+		named[string(bytes.ToLower(option))] = true
+	}
+	return named
+}
+
+// removeNamed takes the fields of a set out of fields, in place.
+func removeNamed(fields httpwire.Fields, named map[string]bool) httpwire.Fields {
+	kept := fields[:0]
+	for len(fields) > 0 {
+		name, _, rest := fields.Cut()
+		if !named[string(bytes.ToLower(name))] {
+			kept = append(kept, fields[:len(fields)-len(rest)]...)
+		}
+		fields = rest
+	}
+	return kept
+}
+
+// forwardedLines returns X-Forwarded-For and -Proto, which are the same for all requests of a connection.
+func (c *conn) forwardedLines() string {
+	if c.forwarded == "" {
+		c.forwarded = "X-Forwarded-Proto: http\r\n"
+		if _, secure := c.rc.TLSState(); secure {
+			c.forwarded = "X-Forwarded-Proto: https\r\n"
+		}
+		// The client of a Unix socket has no address.
+		if peer, err := netip.ParseAddrPort(c.rc.RemoteAddr().String()); err == nil {
+			c.forwarded = "X-Forwarded-For: " + peer.Addr().WithZone("").String() + httpwire.CRLF + c.forwarded
+		}
+	}
+	return c.forwarded
+}

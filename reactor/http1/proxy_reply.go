@@ -1,0 +1,161 @@
+package http1
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
+)
+
+// holdTime is how long the start of a reply may wait for its end, while another upstream could
+// still take over. Servers send a reply in several writes, and can die between them.
+const holdTime = 50 * time.Millisecond
+
+// A preset is what the user's handler had said of a reply before the proxy got it.
+type preset struct {
+	header          int // its length
+	hasDate, closes bool
+}
+
+func presetOf(r *reply) preset { return preset{len(r.header), r.hasDate, r.closes} }
+
+// restore takes back what an upstream has said. None of it may have left.
+func (p preset) restore(r *reply) {
+	r.header, r.hasDate, r.closes = r.header[:min(p.header, len(r.header))], p.hasDate, p.closes
+	r.body, r.written, r.sized = r.body[:0], 0, false
+}
+
+func (r *relay) interim(status int, fields httpwire.Fields) {
+	// The server sends 100 Continue itself, when the body is asked for.
+	if status != http.StatusContinue {
+		lines, _ := appendEndToEnd(nil, fields, notInReplies)
+		r.x.interim(status, lines)
+	}
+}
+
+func (r *relay) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
+	r.upstream.restUntil = time.Time{}
+	out, dropped := &r.x.reply, notInReplies
+	if head.Length >= 0 {
+		dropped |= trailerField
+	}
+	// A hook may have turned a GET into a HEAD, whose length is that of no body.
+	out.length, out.sized = head.Length, head.HasLength && (r.x.isHead || !r.trip.isHead)
+	if r.proxy.cfg.ModifyReply == nil {
+		var seen fieldKind
+		out.header, seen = appendEndToEnd(out.header, fields, dropped)
+		out.status, out.hasDate = head.Status, out.hasDate || seen&dateField != 0
+	} else {
+		lines, _ := appendEndToEnd(make([]byte, 0, len(fields)), fields, dropped)
+		if !r.answer(&Reply{Status: head.Status, Header: Fields{lines}}) {
+			return
+		}
+	}
+	if head.BodyLength(r.trip.isHead) >= replyBuffer && head.HasLength {
+		r.w.Flush() // It will not be held, so it need not be copied.
+	}
+}
+
+// answer gives the client a reply's head, by way of the hook. If the reply has a body of its own, that
+// is all. It reports whether the relay goes on.
+func (r *relay) answer(reply *Reply) bool {
+	out, req := &r.x.reply, (*Request)(r.w)
+	switching := reply.Status == http.StatusSwitchingProtocols
+	if hook := r.proxy.cfg.ModifyReply; hook != nil && !r.callHook(func() {
+		if hook(reply, req); !switching {
+			checkStatus(reply.Status)
+		}
+	}) {
+		return false
+	}
+	for name, value := range reply.Header.All() {
+		if !httpwire.EqualFold(name, "Content-Length") {
+			out.addHeader(name, value)
+		}
+	}
+	if switching {
+		return true
+	}
+	if out.status = reply.Status; reply.Body == nil {
+		return true
+	}
+	// What described the upstream's body is not true of this one.
+	out.header, out.sized = out.header.Remove("Content-Encoding").Remove("Trailer"), false
+	w := r.release()
+	_, _ = w.Write(reply.Body) // It fails only if the status allows no body, or the client has gone.
+	w.End()
+	return false
+}
+
+// refuse answers with an error status, or cuts off a reply that has begun.
+// The client is not told the cause, which describes what is behind the proxy.
+func (r *relay) refuse(status int, cause error) {
+	if r.x.noteCause(cause); r.x.reply.life != drafting {
+		r.release().Abort()
+		return
+	}
+	r.preset.restore(&r.x.reply)
+	reply := &Reply{Status: status, Header: Fields{[]byte(defaultType)}, Body: []byte(http.StatusText(status) + "\n")}
+	if r.answer(reply) {
+		r.release().End()
+	}
+}
+
+func (r *relay) received(piece []byte) {
+	w := r.w
+	_, _ = w.Write(piece) // It fails only if the status allows no body, or the client has gone.
+	if r.x != nil && w.Full() {
+		r.trip.pause(true)
+	}
+}
+
+func (r *relay) drained() { r.trip.pause(false) }
+
+// caughtUp passes on what there is of a reply, at once or after holdTime.
+func (r *relay) caughtUp() {
+	switch {
+	case r.x.reply.life != drafting || r.hold != nil:
+	case r.mayRepeat() && !r.x.reply.isEventStream():
+		r.hold = r.proxy.client.loop.SetTimeout(holdTime, r.w.Flush)
+	default:
+		r.w.Flush()
+	}
+}
+
+func (r *relay) stopHolding() {
+	if r.hold != nil {
+		r.hold.Stop()
+		r.hold = nil
+	}
+}
+
+func (r *relay) completed(trailers httpwire.Fields) {
+	out := &r.x.reply
+	out.trailers, _ = appendEndToEnd(out.trailers, trailers, notInTrailers)
+	r.release().End()
+}
+
+func (r *relay) switched(protocol string, upstream *reactor.Conn) {
+	client, t := r.x.conn.rc, &tunnel{upstream: upstream}
+	// The server never calls t if the client goes while the 101 waits behind earlier output.
+	client.AfterClose(func() {
+		if !t.piped {
+			upstream.Abort(ErrClientGone)
+		}
+	})
+	// Both sides have been checked for what Upgrade needs, so it fails only if the client has gone.
+	_ = r.release().Upgrade(protocol, t)
+}
+
+// A tunnel joins a client that has switched protocols to its upstream.
+type tunnel struct {
+	reactor.BaseHandler
+	upstream *reactor.Conn
+	piped    bool
+}
+
+func (t *tunnel) OnOpen(client *reactor.Conn) {
+	t.piped = true
+	reactor.Pipe(client, t.upstream, nil)
+}

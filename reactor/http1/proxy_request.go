@@ -1,0 +1,146 @@
+package http1
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
+)
+
+// This file is the half of a relay that takes the request to the upstream. Nothing is passed on as it
+// was framed or laid out: the head is written anew from what we understood of it, and so is the body.
+
+// prepare puts the request into the trip, but for what depends on the upstream.
+// It reports whether there is still a client to answer.
+func (r *relay) prepare() bool {
+	x, t, req := r.x, &r.trip, (*Request)(r.w)
+	r.method, r.target = req.Method(), appendOriginForm(r.target, x)
+
+	// A streamed body is held back by the upstream's answer to Expect. A whole one is here already.
+	length, streamed := x.head.Length, x.inbound != nil && x.inbound.streamed
+	t.expects = streamed && x.head.Expects
+	hasTrailers := !streamed && x.inbound != nil && len(x.inbound.decoder.Trailers()) > 0
+	if !streamed && !hasTrailers {
+		length = int64(len(x.body))
+	}
+	r.copyHeader(length < 0)
+	if r.proxy.cfg.Rewrite != nil && !r.rewrite() {
+		return false
+	}
+	if x.head.HasUpgrade && x.fields().HasToken("Connection", "upgrade") {
+		r.copyOffers()
+	}
+	t.endHead(r.method, length, streamed || hasTrailers)
+	if hasTrailers {
+		r.upload(x.body, true)
+	}
+	r.account()
+	return true
+}
+
+// appendOriginForm adds the request's target to dst, without the scheme and host of a whole URL.
+func appendOriginForm(dst []byte, x *exchange) []byte {
+	if x.head.Path.From == x.head.Path.To {
+		dst = append(dst, '/')
+	}
+	return append(dst, x.raw[x.head.Path.From:x.head.Target.To]...)
+}
+
+func (r *relay) copyHeader(chunked bool) {
+	x, out := r.x, r.trip.out
+	// Some clients of a Unix socket send its path, which is no host to the next server.
+	host := (*Request)(r.w).host()
+	if r.hasHost = len(host) > 0 && bytes.IndexByte(host, '/') < 0; r.hasHost {
+		out = append(append(append(out, "Host: "...), host...), httpwire.CRLF...)
+	}
+	dropped := notInRequests
+	if !chunked {
+		dropped |= trailerField
+	}
+	out, seen := appendEndToEnd(out, x.fields(), dropped)
+	if seen&teField != 0 && x.fields().HasToken("TE", "trailers") {
+		out = append(out, "TE: trailers\r\n"...)
+	}
+	if out = append(out, x.conn.forwardedLines()...); r.hasHost {
+		out = append(append(append(out, "X-Forwarded-Host: "...), host...), httpwire.CRLF...)
+	}
+	r.trip.out = out
+}
+
+// copyOffers passes on the protocols that the client would switch to. h2c is not among them: it
+// would carry further requests to the upstream past every route and check of the gateway.
+func (r *relay) copyOffers() {
+	for list, rest, ok := r.x.fields().Find("Upgrade"); ok; list, rest, ok = rest.Find("Upgrade") {
+		for more := true; more; {
+			var protocol []byte
+			if protocol, list, more = httpwire.CutItem(list); !httpwire.EqualFold(protocol, "h2c") {
+				r.trip.offer(protocol)
+			}
+		}
+	}
+}
+
+// rewrite runs the hook, and reports whether there is still a client to answer.
+func (r *relay) rewrite() bool {
+	t, hook, req := &r.trip, r.proxy.cfg.Rewrite, (*Request)(r.w)
+	out := &ProxyRequest{Method: r.method, Target: string(r.target), Header: copyFields(t.out)}
+	if !r.callHook(func() { hook(out, req) }) {
+		return false
+	}
+	if err := checkMethod(out.Method); err != nil {
+		r.refuse(http.StatusInternalServerError, err)
+		return false
+	}
+	r.method, r.target = out.Method, r.target[:0]
+	if !strings.HasPrefix(out.Target, "/") && out.Target != "*" {
+		r.target = append(r.target, '/')
+	}
+	r.target = appendTarget(r.target, out.Target)
+
+	host, _, _ := out.Header.lines.Find("Host")
+	t.out = t.out[:0]
+	if r.hasHost = len(host) > 0; r.hasHost {
+		t.out = httpwire.AppendField(t.out, "Host", host)
+	}
+	t.out, _ = appendEndToEnd(t.out, out.Header.lines, hopField|connectionField|lengthField|hostField|expectField)
+	return true
+}
+
+// address writes the request line for u.
+func (r *relay) address(u *upstream) {
+	line := append(append(r.trip.line[:0], r.method...), ' ')
+	if string(r.target) != "*" {
+		line = append(line, u.base...)
+	}
+	if line = append(append(line, r.target...), requestVersion...); !r.hasHost {
+		line = httpwire.AppendField(line, "Host", u.host)
+	}
+	r.trip.line = line
+}
+
+func (r *relay) wholeBody() []byte { return r.x.body }
+
+// writable lets a streamed body in. Until the first time it has stayed with the client,
+// so an upstream that cannot be reached costs none of it.
+func (r *relay) writable() {
+	if r.uploading {
+		(*Request)(r.w).ResumeBody()
+		return
+	}
+	r.uploading = true
+	r.x.takeBody(r.upload)
+}
+
+func (r *relay) upload(piece []byte, last bool) {
+	t := &r.trip
+	_ = t.write(piece) // If the upstream has gone, its reply or its failure is on the way.
+	r.account()
+	switch {
+	case last:
+		trailers, _ := appendEndToEnd(nil, r.x.inbound.decoder.Trailers(), notInTrailers)
+		t.end(trailers)
+	case t.full():
+		(*Request)(r.w).PauseBody()
+	}
+}
