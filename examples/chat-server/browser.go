@@ -1,31 +1,37 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
+	"strconv"
 
 	"github.com/evloop/evloop/reactor/websocket"
 )
 
 // A browser is a member on the page. It sends the lines that a terminal would, one to a message,
-// and gets JSON: events, and the three views below.
+// and gets JSON: events, and the views below.
 type browser struct {
 	websocket.BaseHandler
 	site   *site
 	conn   *websocket.Conn
-	member member
+	member *member
+	lag    lag
 	shown  *room // the room whose recent lines it has
 
 	// What the page asked for, so that it comes back to where it was.
 	token, wantName, wantRoom string
+	wantsAnswers              bool
 }
 
 type (
 	youView struct {
-		Kind   string   `json:"kind"`
-		Name   string   `json:"name"`
-		Room   string   `json:"room"`
-		Recent []*event `json:"recent,omitempty"` // on entering the room
+		Kind string `json:"kind"`
+		Name string `json:"name"`
+		Room string `json:"room"`
+
+		// These come on entering the room. The ids let a page that was here before see what it has missed.
+		Recent  []*event `json:"recent,omitempty"`
+		Opened  int64    `json:"opened,omitempty"`
+		Dropped int64    `json:"dropped,omitempty"`
 	}
 	whoView struct {
 		Kind  string   `json:"kind"`
@@ -37,12 +43,16 @@ type (
 		Rooms []listing `json:"rooms"`
 		Total int       `json:"total"`
 	}
+	// An answerView follows whatever else a line caused. There is one for each line, even an empty one, in order.
+	answerView struct {
+		Kind     string `json:"kind"`
+		Accepted bool   `json:"accepted"`
+	}
 )
 
 // prepare frames v once, for any number of browsers.
-func prepare[T *event | youView | whoView | roomsView](v T) websocket.Prepared {
-	text, _ := json.Marshal(v)                            // these types always encode,
-	message, _ := websocket.Prepare(websocket.Text, text) // and JSON is UTF-8
+func prepare[T *event | youView | whoView | roomsView | answerView](v T) websocket.Prepared {
+	message, _ := websocket.Prepare(websocket.Text, marshal(v)) // JSON is UTF-8
 	return message
 }
 
@@ -55,15 +65,22 @@ func viewOfRooms(h *hub) websocket.Prepared {
 var errReplaced = errors.New("the page has connected again")
 
 func (b *browser) OnOpen(c *websocket.Conn) {
-	b.conn = c
-	h, m := b.site.hub, &b.member
+	b.conn, b.member = c, &member{client: b}
 	// A phone that changes networks is back before its old connection is known to be dead.
 	if old := b.site.browsers[b.token]; old != nil {
 		old.conn.Abort(errReplaced)
-		h.leave(&old.member)
+		if old.member.room != nil {
+			b.member, old.member = old.member, &member{client: old}
+			b.member.client = b
+		}
 	}
 	b.site.browsers[b.token] = b
+	b.enter()
+}
 
+// enter gives the member the name and room that the page asked for, or says why not.
+func (b *browser) enter() {
+	h, m := b.site.hub, b.member
 	n, nameErr := h.freeName(m, b.wantName)
 	if nameErr != nil {
 		n = h.guestName()
@@ -72,7 +89,11 @@ func (b *browser) OnOpen(c *websocket.Conn) {
 	if roomErr != nil {
 		room = lobby
 	}
-	if !h.admit(m, n, room) {
+	if m.room != nil {
+		h.update(m, n, room)
+		h.warnOfOutage(m)
+		m.resendLetters()
+	} else if !h.admit(m, n, room) {
 		return
 	}
 	if nameErr != nil && b.wantName != "" {
@@ -85,29 +106,47 @@ func (b *browser) OnOpen(c *websocket.Conn) {
 }
 
 func (b *browser) OnMessage(c *websocket.Conn, _ websocket.Kind, line []byte) {
-	if len(line) > maxLine {
-		b.send(refusalOf(errTooLong))
-		return
+	accepted := b.site.hub.receive(b.member, c, line)
+	if b.wantsAnswers {
+		b.push(prepare(answerView{"answer", accepted}))
 	}
-	b.site.hub.receive(&b.member, c, line)
 }
 
-func (b *browser) OnClose(*websocket.Conn, websocket.Status, error) {
+// askReceipt sends a ping, which the browser answers once it has all that came before.
+func (b *browser) askReceipt(e *event) (mark int64) {
+	_ = b.conn.Ping(strconv.AppendInt(nil, e.ID, 10)) // if this fails, OnClose follows
+	return e.ID
+}
+
+func (b *browser) OnPong(_ *websocket.Conn, payload []byte) {
+	if mark, err := strconv.ParseInt(string(payload), 10, 64); err == nil {
+		b.member.confirm(mark)
+	}
+}
+
+func (b *browser) OnClose(_ *websocket.Conn, _ websocket.Status, err error) {
 	if b.site.browsers[b.token] == b {
 		delete(b.site.browsers, b.token)
 	}
-	b.site.hub.leave(&b.member)
+	b.site.hub.disconnected(b.member, err)
 }
 
-func (b *browser) push(message websocket.Prepared) {
-	_ = b.conn.SendPrepared(message) // if this fails, OnClose follows
-}
+// push sends a view, all of which counts towards maxBehind.
+func (b *browser) push(view websocket.Prepared) { b.write(view, maxQueued) }
 
 func (b *browser) send(e *event) {
 	if e.message == (websocket.Prepared{}) {
 		e.message = prepare(e)
 	}
-	b.push(e.message)
+	b.write(e.message, e.weight())
+}
+
+func (b *browser) write(message websocket.Prepared, counted int) {
+	before := b.conn.Queued()
+	_ = b.conn.SendPrepared(message) // if this fails, OnClose follows
+	if b.lag.tooFar(before, b.conn.Queued(), counted) {
+		b.conn.Abort(errBehind)
+	}
 }
 
 // echo lets the page show its own lines where everyone else sees them.
@@ -117,7 +156,8 @@ func (b *browser) placed() {
 	r := b.member.room
 	you := youView{Kind: "you", Name: b.member.name.shown, Room: r.name.shown}
 	if b.shown != r {
-		b.shown, you.Recent = r, r.recent
+		b.shown = r
+		you.Recent, you.Opened, you.Dropped = r.recent, r.opened, r.dropped
 	}
 	b.push(prepare(you))
 	b.push(viewOfRoom(r))

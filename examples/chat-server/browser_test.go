@@ -29,6 +29,9 @@ type view struct {
 	Names  []string
 	Rooms  []listing
 	Total  int
+
+	Opened, Dropped int64
+	Accepted        bool
 }
 
 const handshake = "Upgrade: websocket\r\nConnection: Upgrade\r\n" +
@@ -44,15 +47,21 @@ func (s *server) request(line, headers string) (*person, *bufio.Reader, *http.Re
 }
 
 func (s *server) open(query string) *tab {
-	p, input, reply := s.request("GET /ws?"+query, handshake)
-	defer reply.Body.Close()
-	require.Equal(s.t, http.StatusSwitchingProtocols, reply.StatusCode)
-	p.listen(func() (string, error) { return readText(input) })
+	p, input := s.openDead(query)
+	p.listen(func() (string, error) { return readText(input, p.conn) })
 	return &tab{person: p}
 }
 
-// readText reads a message of under 64 KiB. It skips pings, and gives a Close frame as an error.
-func readText(input *bufio.Reader) (string, error) {
+// openDead returns a page whose link dies as soon as it is in: it reads and answers nothing.
+func (s *server) openDead(query string) (*person, *bufio.Reader) {
+	p, input, reply := s.request("GET /ws?"+query, handshake)
+	defer reply.Body.Close()
+	require.Equal(s.t, http.StatusSwitchingProtocols, reply.StatusCode)
+	return p, input
+}
+
+// readText reads a message of under 64 KiB. It answers pings, and gives a Close frame as an error.
+func readText(input *bufio.Reader, output io.Writer) (string, error) {
 	var head [2]byte
 	if _, err := io.ReadFull(input, head[:]); err != nil {
 		return "", err
@@ -67,7 +76,8 @@ func readText(input *bufio.Reader) (string, error) {
 	case err == nil && head[0] == 0x88:
 		return "", fmt.Errorf("closed with %d", binary.BigEndian.Uint16(payload))
 	case err == nil && head[0] == 0x89:
-		return readText(input)
+		_, _ = output.Write(append([]byte{0x8a, 0x80 | head[1], 0, 0, 0, 0}, payload...)) // the next read fails too
+		return readText(input, output)
 	}
 	return string(payload), err
 }
@@ -116,6 +126,28 @@ func TestBrowserAndTerminalShareARoom(t *testing.T) {
 	})
 }
 
+func TestEveryLineOfAPageGetsOneAnswer(t *testing.T) {
+	withServer(t, limits{members: 9, rooms: 9, rate: 3}, func(t *testing.T, s *server) {
+		otter := s.open("answers=1")
+		for _, c := range []struct {
+			line     string
+			accepted bool
+		}{
+			{"hello", true}, {"", true}, {"\u200f", true}, {"/usr/bin/go", false},
+			{strings.Repeat("x", maxLine+1), false}, {"/who", true}, {"too fast", false},
+		} {
+			otter.send(c.line)
+			assert.Equal(t, c.accepted, otter.next("answer").Accepted, c.line)
+			assert.Empty(t, otter.unread)
+		}
+
+		unasked := s.open("")
+		unasked.heard()
+		unasked.send("")
+		unasked.hears()
+	})
+}
+
 func TestCrowdCostsABrowserOneRefresh(t *testing.T) {
 	withServer(t, roomy, func(t *testing.T, s *server) {
 		otter := s.open("")
@@ -136,7 +168,9 @@ func TestRecentLinesAreBounded(t *testing.T) {
 		for i := range 150 {
 			fox.say(fmt.Sprint(i))
 		}
-		recent := s.open("room=den").next("you").Recent
+		you := s.open("room=den").next("you")
+		recent := you.Recent
+		assert.Equal(t, recent[0].ID-1, you.Dropped)
 		require.Len(t, recent, 100)
 		assert.Equal(t, []string{"50", "149"}, []string{recent[0].Text, recent[99].Text})
 		for range 20 {
@@ -149,14 +183,19 @@ func TestRecentLinesAreBounded(t *testing.T) {
 func TestEmptyRoomKeepsItsLinesForAMinute(t *testing.T) {
 	withServer(t, roomy, func(t *testing.T, s *server) {
 		s.enter("fox", "den").say("hello", "/quit")
+		var opened int64
 		for _, wait := range []time.Duration{59 * time.Second, 59 * time.Second} {
 			time.Sleep(wait)
 			otter := s.open("room=den")
-			assert.Len(t, otter.next("you").Recent, 1)
+			you := otter.next("you")
+			assert.Len(t, you.Recent, 1)
+			opened = you.Opened
 			otter.send("/quit")
 		}
 		time.Sleep(61 * time.Second)
-		assert.Empty(t, s.open("room=den").next("you").Recent)
+		anew := s.open("room=den").next("you")
+		assert.Empty(t, anew.Recent)
+		assert.Greater(t, anew.Opened, opened)
 	})
 }
 

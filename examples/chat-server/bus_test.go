@@ -34,15 +34,16 @@ type port struct {
 type node struct {
 	*server
 	port *port
+	link *link
 	log  strings.Builder
 }
 
 func (b *broker) start(t *testing.T) *node {
 	n := &node{server: newServer(t, roomy), port: &port{broker: b}}
 	b.change(func() { b.ports = append(b.ports, n.port) })
-	link := newLink(n.hub, n.port, slog.New(slog.NewTextHandler(&n.log, nil)))
-	link.backlog.limit = smallBacklog
-	n.start(link.close)
+	n.link = newLink(n.hub, n.port, slog.New(slog.NewTextHandler(&n.log, nil)))
+	n.link.backlog.limit = smallBacklog
+	n.start(n.link.close)
 	settle()
 	return n
 }

@@ -108,7 +108,7 @@ func (h *hub) msg(m *member, rest string) error {
 	if text == "" {
 		return errors.New("usage: /msg NAME TEXT")
 	}
-	n, err := parseName(strings.Trim(typed, "@:,")) // as in "@ada" and "ada:"
+	n, err := parseName(strings.TrimRight(strings.TrimLeft(typed, "@"), ":,")) // as in "@ada" and "ada:"
 	if err != nil {
 		return err
 	}

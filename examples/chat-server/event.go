@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/evloop/evloop/reactor/websocket"
@@ -27,6 +29,7 @@ type event struct {
 	To   string `json:"to,omitempty"`
 	Text string `json:"text"`
 
+	late    bool               // it comes in a burst, after a hold-up that was not its readers' fault
 	line    string             // for terminals, made when the first needs it
 	message websocket.Prepared // for browsers, likewise
 }
@@ -36,6 +39,23 @@ func noticef(format string, args ...any) *event {
 }
 
 func refusalOf(err error) *event { return &event{Kind: refusal, Text: err.Error()} }
+
+// weight is what the event counts towards maxBehind: about its size as a line, whatever form it is sent in.
+func (e *event) weight() int {
+	if e.late {
+		return 0
+	}
+	return len(e.From) + len(e.To) + len(e.Text) + len(": \n")
+}
+
+// marshal encodes v as JSON that goes into no HTML, so that a "<" stays one byte and not six.
+func marshal[T *event | *packet | youView | whoView | roomsView | answerView](v T) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // these types always encode
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
+}
 
 // asLine returns the event in the line protocol. No name holds a space or a colon, or starts
 // with one of these marks, so no kind of line can be made to look like another.

@@ -9,13 +9,6 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
-// maxBehind is how many bytes may wait for a member before it is disconnected.
-const maxBehind = 1 << 20
-
-// connConfig suits every member's connection. One that is behind is still
-// read, so that it can leave a room that is too busy for it.
-var connConfig = reactor.ConnConfig{MaxQueued: maxBehind, NoAutoPause: true}
-
 type limits struct {
 	members int // on this server
 	rooms   int
@@ -68,12 +61,13 @@ func newHub(loop *reactor.Loop, lim limits) *hub {
 		limits:    lim,
 		locals:    map[uint64]*member{},
 		names:     map[string]*member{},
-		rooms:     map[string]*room{lobby.key: {name: lobby}},
+		rooms:     map[string]*room{},
 		vacant:    map[string]*room{},
 		lastEvent: time.Now().UnixMicro(), // so that a restart does not use an id again
 		changed:   func(*room) {},
 		others:    alone{},
 	}
+	h.openRoom(lobby)
 	loop.OnShutdown(func() { h.tellAll(noticef("the server is shutting down")) })
 	return h
 }
@@ -90,10 +84,14 @@ func (h *hub) admit(m *member, n, room name) bool {
 	h.place(m, n, time.Now().UnixMicro(), room)
 	h.others.shareMember(m)
 	m.send(noticef("welcome to #%s, %s; try /nick NAME, or /help", m.room.name, n))
+	h.warnOfOutage(m)
+	return true
+}
+
+func (h *hub) warnOfOutage(m *member) {
 	if h.others.unreachable() {
 		m.send(noticef(linkDown))
 	}
-	return true
 }
 
 // guestName returns a name that is free.
@@ -144,6 +142,7 @@ func (h *hub) leave(m *member) {
 	}
 	h.exit(m)
 	h.release(m)
+	m.returnLetters()
 	if h.locals[m.id] == m {
 		delete(h.locals, m.id)
 		h.others.shareMember(m)
@@ -182,25 +181,18 @@ func (h *hub) say(m *member, k kind, text string) {
 	h.others.shareLine(e, nil)
 }
 
-// whisper has m speak to one member.
-func (h *hub) whisper(m, to *member, text string) {
-	e := h.stamp(&event{Kind: private, From: m.name.shown, To: to.name.shown, Text: text})
-	if h.locals[to.id] != to {
-		h.others.shareLine(e, to)
-	} else if to != m {
-		to.send(e)
-	}
-	m.send(e)
-}
-
 // stamp gives e an id, and the present time unless it has one.
 func (h *hub) stamp(e *event) *event {
-	h.lastEvent++
-	e.ID = h.lastEvent
+	e.ID = h.nextID()
 	if e.Time == 0 {
 		e.Time = time.Now().UnixMilli()
 	}
 	return e
+}
+
+func (h *hub) nextID() int64 {
+	h.lastEvent++
+	return h.lastEvent
 }
 
 func (h *hub) tellAll(e *event) {

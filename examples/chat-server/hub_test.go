@@ -137,6 +137,7 @@ func TestMemberIsDroppedOnlyPastAMebibyteBehind(t *testing.T) {
 		heard := wren.heard()
 		assert.Len(t, heard, 201)
 		assert.Contains(t, heard, "* slow left #lobby")
+		assert.ErrorIs(t, <-s.reports, errBehind)
 		_, err := io.ReadAll(slow.conn)
 		assert.ErrorIs(t, err, syscall.ECONNRESET)
 	})

@@ -17,10 +17,10 @@ const (
 	congestionPause = 5 * time.Millisecond
 )
 
-// receive acts on a line that m sent over conn.
-func (h *hub) receive(m *member, conn reader, line []byte) {
+// receive acts on a line that m sent over conn. If it cannot, it tells m why and returns false.
+func (h *hub) receive(m *member, conn reader, line []byte) bool {
 	if m.room == nil {
-		return
+		return false
 	}
 	if m.lines++; m.lines%linesPerTurn == 0 {
 		conn.Yield()
@@ -29,9 +29,11 @@ func (h *hub) receive(m *member, conn reader, line []byte) {
 			h.resume(conn)
 		}
 	}
-	if err := h.obey(m, line); err != nil {
+	err := h.obey(m, line)
+	if err != nil {
 		m.send(refusalOf(err))
 	}
+	return err == nil
 }
 
 // resume reads conn again once the other servers have caught up.
@@ -44,6 +46,9 @@ func (h *hub) resume(conn reader) {
 }
 
 func (h *hub) obey(m *member, line []byte) error {
+	if len(line) > maxLine {
+		return errTooLong
+	}
 	if !utf8.Valid(line) {
 		return errNotUTF8
 	}

@@ -79,14 +79,15 @@ func newLink(h *hub, b bus, log *slog.Logger) *link {
 func (l *link) shareLine(e *event, to *member) {
 	u := update{Kind: e.Kind, Time: e.Time, Room: e.Room, Name: e.From, Text: e.Text}
 	if to != nil {
-		u.Member = to.id
+		u.Member, u.Line = to.id, e.ID
 	}
-	l.backlog.add(u)
-	l.flush()
+	l.share(u)
 }
 
-func (l *link) shareMember(m *member) {
-	l.backlog.add(presenceOf(m))
+func (l *link) shareMember(m *member) { l.share(presenceOf(m)) }
+
+func (l *link) share(u update) {
+	l.backlog.add(u)
 	l.flush()
 }
 
@@ -141,13 +142,9 @@ func (l *link) nextPacket() *packet {
 
 // publish runs off the loop.
 func (l *link) publish(ctx context.Context, p *packet) error {
-	message, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, busTimeout)
 	defer cancel()
-	return l.bus.publish(ctx, message)
+	return l.bus.publish(ctx, marshal(p))
 }
 
 // listen runs off the loop, and keeps the subscription alive.

@@ -8,6 +8,8 @@ type client interface {
 	send(e *event)
 	// echo is send for what the member itself said to its room.
 	echo(e *event)
+	// askReceipt follows the send of a private line. The client confirms the mark once the line has arrived.
+	askReceipt(e *event) (mark int64)
 	// placed says that the member's name or room may have changed.
 	placed()
 	// hangUp disconnects after what has been sent.
@@ -30,6 +32,7 @@ type member struct {
 	room  *room // nil once the member has left
 	seat  int   // the index in room.members
 
+	mailbox   *mailbox      // nil while it has confirmed every private line
 	allowance *rate.Limiter // nil until the first line, and without -rate
 	lines     uint          // received so far
 }

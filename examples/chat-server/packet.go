@@ -6,16 +6,19 @@ import "slices"
 const (
 	here kind = "here" // a member has this name and room
 	gone kind = "gone"
+	got  kind = "got" // a member has the private lines from one server, up to this one
 )
 
 // An update is something that happened on one server, as it tells the others.
 type update struct {
 	Kind   kind   `json:"kind"`
-	Member uint64 `json:"member,omitempty"` // who is here or gone, or whom a private line is for
+	Member uint64 `json:"member,omitempty"` // who is here, is gone or got a line, or whom a private line is for
 	Time   int64  `json:"time,omitempty"`   // event.Time or member.since
 	Room   string `json:"room,omitempty"`
 	Name   string `json:"name,omitempty"`
 	Text   string `json:"text,omitempty"`
+	Line   int64  `json:"line,omitempty"`   // a private line's id, on the server where it was said
+	Server string `json:"server,omitempty"` // that server, in a got
 
 	offset int64 // the size of all that came before it in the backlog
 }
@@ -28,7 +31,7 @@ func presenceOf(m *member) update {
 }
 
 // size is about what u takes, in memory or in a packet.
-func (u update) size() int { return 100 + len(u.Room) + len(u.Name) + len(u.Text) }
+func (u update) size() int { return 100 + len(u.Room) + len(u.Name) + len(u.Text) + len(u.Server) }
 
 // A packet is what a server publishes. Pub/sub keeps nothing for a subscriber that is away, and a
 // publisher that is cut off cannot know what got through. So each server numbers its updates from 1,

@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"math"
 	"time"
 )
 
 const (
 	// peerTimeout is the silence after which another server's members count as gone.
 	peerTimeout = 15 * time.Second
+	// onTime is how long a line may take to get here before it counts as late.
+	onTime = 100 * time.Millisecond
 
 	linesLost = "some lines from another server may have been lost"
 )
@@ -16,6 +19,8 @@ const (
 type peer struct {
 	members map[uint64]*member
 	heard   time.Time
+	// skew is our clock less the server's, in milliseconds, by its quickest packet.
+	skew int64
 	// stale means that updates were missed, so that members is out of date until a roster comes.
 	stale bool
 	asked bool // since the last heartbeat
@@ -25,10 +30,11 @@ type peer struct {
 // elsewhere is the client of a member of another server, which is that server's to serve.
 type elsewhere struct{}
 
-func (elsewhere) send(*event) {}
-func (elsewhere) echo(*event) {}
-func (elsewhere) placed()     {}
-func (elsewhere) hangUp()     {}
+func (elsewhere) send(*event)               {}
+func (elsewhere) echo(*event)               {}
+func (elsewhere) askReceipt(e *event) int64 { return e.ID }
+func (elsewhere) placed()                   {}
+func (elsewhere) hangUp()                   {}
 
 // receive acts on a packet from the bus.
 func (l *link) receive(p *packet) {
@@ -42,7 +48,7 @@ func (l *link) receive(p *packet) {
 	}
 	sender := l.peers[p.Server]
 	if sender == nil {
-		sender = &peer{members: map[uint64]*member{}, stale: true}
+		sender = &peer{members: map[uint64]*member{}, stale: true, skew: math.MaxInt64}
 		l.peers[p.Server] = sender
 	}
 	sender.heard = time.Now()
@@ -96,13 +102,22 @@ func (l *link) apply(sender *peer, p *packet, next uint64) uint64 {
 		return next
 	}
 	skew := time.Now().UnixMilli() - p.Clock
+	sender.skew = min(sender.skew, skew)
 	for _, u := range p.Updates[next-p.First:] {
-		if u.Kind == here || u.Kind == gone {
+		switch u.Kind {
+		case here, gone:
 			if !sender.stale {
 				l.track(sender, u)
 			}
-		} else if u.Time += skew; u.Time >= l.started.UnixMilli() {
-			l.repeat(u)
+		case got:
+			if m := sender.members[u.Member]; m != nil && u.Server == l.id {
+				m.confirm(u.Line)
+			}
+		default:
+			late := time.Since(time.UnixMilli(u.Time+sender.skew)) > onTime
+			if u.Time += skew; u.Time >= l.started.UnixMilli() {
+				l.repeat(p.Server, u, late)
+			}
 		}
 	}
 	if p.Roster != nil && sender.stale {
@@ -113,18 +128,23 @@ func (l *link) apply(sender *peer, p *packet, next uint64) uint64 {
 }
 
 // repeat gives a line from another server to this one's members, under the rules for their own.
-func (l *link) repeat(u update) {
+func (l *link) repeat(server string, u update, late bool) {
 	h := l.hub
 	from, err := parseName(u.Name)
 	if err != nil {
 		return
 	}
-	e := h.stamp(&event{Kind: u.Kind, Time: u.Time, From: from.shown, Text: printable(u.Text)})
+	e := h.stamp(&event{Kind: u.Kind, Time: u.Time, From: from.shown, Text: printable(u.Text), late: late})
 	switch u.Kind {
 	case private:
 		if to := h.locals[u.Member]; to != nil {
 			e.To = to.name.shown
-			to.send(e)
+			receipt := update{Kind: got, Member: to.id, Line: u.Line, Server: server}
+			to.post(e, func(arrived bool) {
+				if arrived { // else that server tells the sender, when it hears that the member has gone
+					l.share(receipt)
+				}
+			})
 		}
 	case said, acted:
 		room, _ := parseName(u.Room) // no room has the name that comes with an error

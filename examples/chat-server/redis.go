@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,13 +20,7 @@ type redisBus struct {
 
 // newRedisBus connects when it is first used.
 func newRedisBus(address string) (*redisBus, error) {
-	if !strings.Contains(address, "://") {
-		return nil, errors.New("want a URL such as redis://127.0.0.1:6379")
-	}
-	options, err := redis.ParseURL(address)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		err = quoting.Err // without the URL, which may hold a password
-	}
+	options, err := parseRedisURL(address)
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +31,40 @@ func newRedisBus(address string) (*redisBus, error) {
 
 	// Channels are common to all databases, but people expect two databases to be two chats.
 	return &redisBus{redis.NewClient(options), fmt.Sprintf("evloop-chat:%d", options.DB)}, nil
+}
+
+var (
+	errNoURL       = errors.New("want a URL such as redis://127.0.0.1:6379")
+	errCredentials = errors.New("the user or password needs percent-encoding: write # as %23, / as %2F, ? as %3F and % as %25")
+)
+
+// parseRedisURL returns no error that holds any part of a password. One that is not encoded
+// can pass for a host, port or path, so an error is quoted only if it has nothing to do with the text before an @.
+func parseRedisURL(address string) (*redis.Options, error) {
+	address = strings.TrimSpace(address)
+	scheme, rest, isURL := strings.Cut(address, "://")
+	if !isURL || strings.ContainsAny(scheme, ":@") {
+		return nil, errNoURL
+	}
+	options, err := redis.ParseURL(address)
+	at := strings.LastIndexByte(rest, '@')
+	if at < 0 {
+		if _, malformed := errors.AsType[*url.Error](err); malformed {
+			return nil, errNoURL // "redis://user:password", with the host forgotten, has a bad port
+		}
+		return options, err
+	}
+	if err == nil {
+		parsed, _ := url.Parse(address) // ParseURL has done so
+		if !strings.Contains(parsed.Fragment, "@") && (parsed.Host == "" || !strings.Contains(parsed.Path, "@")) {
+			return options, nil
+		}
+	}
+	_, err = redis.ParseURL(scheme + "://" + rest[at+1:])
+	if malformed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, malformed.Err
+	}
+	return nil, cmp.Or(err, errCredentials)
 }
 
 func (b *redisBus) publish(ctx context.Context, message []byte) error {

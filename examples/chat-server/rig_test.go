@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -24,6 +25,7 @@ type server struct {
 	hub                 *hub
 	terminals, browsers net.Addr
 	stopped             chan struct{}
+	reports             chan error // what the loop has logged; a test must take them all
 }
 
 // withServer runs test in a bubble, with a server that is alone.
@@ -37,7 +39,13 @@ func withServer(t *testing.T, lim limits, test func(*testing.T, *server)) {
 }
 
 func newServer(t *testing.T, lim limits) *server {
-	s := &server{t: t, hub: newHub(reactortest.New(t), lim), stopped: make(chan struct{})}
+	s := &server{t: t, stopped: make(chan struct{}), reports: make(chan error, 100)}
+	t.Cleanup(func() {
+		if len(s.reports) > 0 {
+			t.Error(<-s.reports)
+		}
+	})
+	s.hub = newHub(reactortest.New(t, reactor.WithErrorHandler(func(err error) { s.reports <- err })), lim)
 	// The clock moves only when all goroutines are blocked, so readers catch up in every turn, however they are scheduled.
 	s.hub.loop.OnPrepare(func() { time.Sleep(time.Nanosecond) })
 	var err error

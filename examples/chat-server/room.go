@@ -25,6 +25,8 @@ type room struct {
 
 	recent      []*event // oldest first
 	recentBytes int
+	opened      int64          // an id, which tells this room from an earlier one of its name
+	dropped     int64          // the id of the last line that has left recent
 	expiry      *reactor.Timer // set while the room is empty
 }
 
@@ -62,6 +64,7 @@ func (r *room) remember(e *event) {
 	r.recentBytes += len(e.Text)
 	for len(r.recent) > maxRecentLines || r.recentBytes > maxRecentBytes {
 		r.recentBytes -= len(r.recent[0].Text)
+		r.dropped = r.recent[0].ID
 		r.recent[0], r.recent = nil, r.recent[1:]
 	}
 }

@@ -22,7 +22,7 @@ func (h *hub) openRoom(n name) *room {
 	}
 	r := h.vacant[n.key]
 	if r == nil {
-		r = &room{name: n}
+		r = &room{name: n, opened: h.nextID()}
 	} else {
 		r.expiry.Stop()
 		delete(h.vacant, n.key)

@@ -79,12 +79,12 @@ func refuse(w *http1.Response, status int) {
 func (s *site) upgrade(w *http1.Response, r *http1.Request) {
 	query, _ := url.ParseQuery(r.RawQuery()) // what is malformed counts as not given
 	b := &browser{
-		site:     s,
-		token:    cmp.Or(query.Get("token"), rand.Text()),
-		wantName: query.Get("name"),
-		wantRoom: query.Get("room"),
+		site:         s,
+		token:        cmp.Or(query.Get("token"), rand.Text()),
+		wantName:     query.Get("name"),
+		wantRoom:     query.Get("room"),
+		wantsAnswers: query.Has("answers"),
 	}
-	b.member.client = b
 	_ = websocket.Upgrade(w, r, b, &socketConfig) // which has told the client why, if it failed
 }
 

@@ -4,18 +4,26 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/frame"
 )
 
+// receiptCheck is how often a terminal with unconfirmed private lines is looked at.
+const receiptCheck = 100 * time.Millisecond
+
 // A terminal is a member who speaks the line protocol, as from nc or telnet.
 type terminal struct {
 	frame.BaseHandler
-	hub    *hub
-	conn   *reactor.Conn
-	member member
-	crlf   bool // the client has shown itself to be telnet, whose lines end that way
+	hub     *hub
+	conn    *reactor.Conn
+	member  member
+	lag     lag
+	written int64 // bytes of lines, ever
+	crlf    bool  // the client has shown itself to be telnet, whose lines end that way
+
+	awaitsReceipt bool // checkReceipts is due
 }
 
 // newTerminal returns the handler for one connection.
@@ -54,14 +62,41 @@ func (t *terminal) OnEOF(*reactor.Conn, []byte) {
 	t.hub.leave(&t.member)
 }
 
-func (t *terminal) OnClose(*reactor.Conn, error) { t.hub.leave(&t.member) }
+func (t *terminal) OnClose(_ *reactor.Conn, err error) { t.hub.disconnected(&t.member, err) }
 
 func (t *terminal) send(e *event) {
 	line := e.asLine()
 	if t.crlf {
 		line = strings.TrimSuffix(line, "\n") + "\r\n"
 	}
+	before := t.conn.Queued()
 	_, _ = t.conn.WriteString(line) // if this fails, OnClose follows
+	t.written += int64(len(line))
+	if t.lag.tooFar(before, t.conn.Queued(), e.weight()) {
+		t.conn.Abort(errBehind)
+	}
+}
+
+// askReceipt has only TCP to go by: a line has arrived once the terminal's machine has acknowledged it.
+func (t *terminal) askReceipt(*event) (mark int64) {
+	if !t.awaitsReceipt {
+		t.awaitsReceipt = true
+		t.hub.loop.SetTimeout(receiptCheck, t.checkReceipts)
+	}
+	return t.written
+}
+
+func (t *terminal) checkReceipts() {
+	t.confirmDelivered()
+	if t.awaitsReceipt = t.member.mailbox != nil; t.awaitsReceipt {
+		t.hub.loop.SetTimeout(receiptCheck, t.checkReceipts)
+	}
+}
+
+func (t *terminal) confirmDelivered() {
+	if t.member.mailbox != nil && !t.conn.Closed() {
+		t.member.confirm(t.written - int64(t.conn.Undelivered()))
+	}
 }
 
 // echo does nothing, as a terminal shows what is typed by itself.
@@ -69,4 +104,7 @@ func (t *terminal) echo(*event) {}
 
 func (t *terminal) placed() {}
 
-func (t *terminal) hangUp() { _ = t.conn.Close() }
+func (t *terminal) hangUp() {
+	t.confirmDelivered()
+	_ = t.conn.Close()
+}

@@ -25,7 +25,7 @@ type chatPage struct {
 }
 
 func openChat(t *testing.T, s chatServer, room string) chatPage {
-	p := chatPage{t, rig.Browser(t)}
+	p := chatPage{t, rig.Tab(t)}
 	p.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate("http://"+s.http+"/#"+url.PathEscape(room)))
 	p.await(`document.querySelector("#who button") && document.activeElement.id === "line"`)
 	return p
@@ -96,6 +96,7 @@ func TestChatPageTalksToATerminalByKeyboard(t *testing.T) {
 	page.enter("psst")
 	fox.hear("otter (to fox): psst")
 	page.shows("#log .private .text", "psst")
+	page.do(chromedp.KeyEvent(kb.Escape))
 
 	page.do(chromedp.Reload())
 	page.shows("#log .text", "earlier", "héllo", "fox waves")
@@ -145,7 +146,7 @@ func TestChatPageReconnectsByItself(t *testing.T) {
 	// A server that does not answer is what a dead network looks like.
 	server.Signal(syscall.SIGSTOP)
 	page.enter("/who")
-	page.shows("#log .refusal", "this may not have been sent: /who")
+	page.shows("#log .unsent", "This may not have been sent: /who Edit")
 	server.Signal(syscall.SIGCONT)
 	page.shows("#offline-text")
 	page.shows("#who .label", "otter")
@@ -172,7 +173,7 @@ func TestChatPageOnAPhone(t *testing.T) {
 	member.say(strings.Repeat("x", 4000))
 
 	page.shows("#rooms .label")
-	page.do(chromedp.Click(".opener[popovertarget=rooms-panel]"))
+	page.do(chromedp.Click("[aria-controls=rooms-panel]"))
 	page.shows("#rooms .label", "lobby", wide)
 	page.do(chromedp.Click("#rooms li:last-child button"))
 	page.shows("#room", wide)

@@ -14,39 +14,68 @@ let following = true;
 let position = 0;
 let scrollPending = false;
 
+// heardUpTo is the id of the latest line said in the room, as far as this page knows.
 function newRoom() {
-  return { list: element("div", "lines"), ids: new Set(), last: null };
+  return { list: element("div", "lines"), ids: new Set(), last: null, opened: 0, heardUpTo: 0 };
 }
 
-export function enter(room) {
+// enter shows a room, with the recent lines that the server sends on entering it.
+export function enter({ name: you, room, recent = [], opened, dropped = 0 }) {
   const key = room.toLowerCase();
   current = visited.get(key) ?? newRoom();
   visited.delete(key);
   visited.set(key, current);
   if (visited.size > maxRooms) visited.delete(visited.keys().next().value);
-  if (log.firstChild === current.list) return;
-  log.replaceChildren(current.list);
-  follow();
+  if (log.firstChild !== current.list) {
+    log.replaceChildren(current.list);
+    follow();
+  }
+  if (!opened) return; // only our name has changed
+  markGap(opened, dropped);
+  current.opened = opened;
+  for (const event of recent) add(event, you);
+  current.heardUpTo = recent.at(-1)?.id ?? dropped;
+}
+
+function markGap(opened, dropped) {
+  const sameRoom = opened === current.opened;
+  if (current.opened && dropped > (sameRoom ? current.heardUpTo : 0)) {
+    add({ kind: "gap", text: "Lines said while you were away are missing here" });
+  } else if (!sameRoom && current.heardUpTo) {
+    add({ kind: "gap", text: "The room was opened anew, so lines may be missing here" });
+  }
 }
 
 // add shows an event, unless it is there already, as recent lines are after a reconnection.
 export function add(event, you) {
-  const { list, ids, last } = current;
+  const { ids, last } = current;
   if (ids.has(event.id)) return;
   if (event.id) ids.add(event.id);
   if (ids.size > maxLines) ids.delete(ids.values().next().value);
+  if (event.room) current.heardUpTo = event.id;
 
   const continued = event.kind === "said" && last?.kind === "said" && last.from === event.from &&
     event.time - last.time < groupMillis;
   const row = event.from ? spoken(event, you) : element("p", event.kind, event.text);
   row.classList.toggle("continued", continued);
   if (event.kind === "notice" && event.text.startsWith("/")) row.classList.add("help");
-  current.last = event;
-  list.append(row);
-  if (list.childElementCount > maxLines) list.firstChild.remove();
+  append(row, event);
+  if (!following && event.from) $("latest").hidden = false;
+}
 
+// addUnsent shows a line of our own that did not get through, with a button that calls edit.
+export function addUnsent(label, line, edit) {
+  const button = element("button", "", "Edit");
+  const row = element("p", "unsent", label, " ", element("bdi", "", line), " ", button);
+  button.addEventListener("click", edit);
+  append(row, null);
+}
+
+function append(row, event) {
+  current.last = event;
+  current.list.append(row);
+  if (current.list.childElementCount > maxLines) current.list.firstChild.remove();
   if (following) scrollSoon();
-  else if (event.from) $("latest").hidden = false;
 }
 
 function spoken({ kind, from, to, text, time }, you) {

@@ -30,6 +30,7 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(dir)
+	defer stopSharedBrowser()
 	builds.dir, builds.paths = dir, map[string]string{}
 	return m.Run()
 }
