@@ -26,7 +26,7 @@ type inspectorPage struct {
 // openInspector fails the test, at its end, if anything has appeared in the browser's console.
 func openInspector(t *testing.T, url string) inspectorPage {
 	t.Helper()
-	p := inspectorPage{t, rig.Browser(t)}
+	p := inspectorPage{t, rig.Tab(t)}
 	console := chromedp.Console(p.tab)
 	t.Cleanup(func() {
 		const last = "end of the test"
@@ -36,7 +36,9 @@ func openInspector(t *testing.T, url string) inspectorPage {
 			if message.Text == last {
 				return
 			}
-			t.Errorf("console: %s", message)
+			if !strings.Contains(message.Text, "net::ERR_") { // a program that a test has stopped
+				t.Errorf("console: %s", message)
+			}
 		}
 	})
 	p.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url))
@@ -51,16 +53,23 @@ func (p inspectorPage) do(steps ...chromedp.Action[chromedp.Void]) {
 // text joins the texts of the elements that match selector and are shown.
 func (p inspectorPage) text(selector string) string {
 	p.t.Helper()
-	text, err := chromedp.Run(p.tab, chromedp.Evaluate[string](fmt.Sprintf(
-		`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join("\n")`, selector)))
+	text, err := p.tryText(selector)
 	assert.NoError(p.t, err)
 	return text
+}
+
+// tryText fails while the page is loading again.
+func (p inspectorPage) tryText(selector string) (string, error) {
+	return chromedp.Run(p.tab, chromedp.Evaluate[string](fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join("\n")`, selector)))
 }
 
 func (p inspectorPage) await(selector, pattern string) {
 	p.t.Helper()
 	require.EventuallyWithT(p.t, func(t *assert.CollectT) {
-		assert.Regexp(t, pattern, p.text(selector))
+		text, err := p.tryText(selector)
+		assert.NoError(t, err)
+		assert.Regexp(t, pattern, text)
 	}, rig.Patience, 50*time.Millisecond, selector)
 }
 

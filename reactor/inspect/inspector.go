@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"crypto/rand"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -18,6 +19,7 @@ const keptClosed = 16
 // Any goroutine may call its methods.
 type Inspector struct {
 	config Config
+	run    string    // random, so that a page can tell this program from the next on its port
 	epoch  time.Time // the origin of the times that the page and the trace file show
 	routes http.Handler
 	server *server // nil unless made by Listen
@@ -31,7 +33,7 @@ type Inspector struct {
 // New returns an Inspector that listens nowhere, to be mounted on a server of your own. Whoever can
 // reach it can read function names and stacks. A nil cfg means the defaults.
 func New(cfg *Config) *Inspector {
-	in := &Inspector{config: cfg.withDefaults(), epoch: time.Now()}
+	in := &Inspector{config: cfg.withDefaults(), run: rand.Text(), epoch: time.Now()}
 	in.routes = in.newRoutes()
 	return in
 }

@@ -19,6 +19,8 @@ const maxDump = 64 << 20
 type stack struct {
 	text    string
 	culprit string // the innermost function that is the program's own, with its file and line
+	// place is the same for two stacks that wait at the same point, or compute in the same function.
+	place string
 }
 
 // goroutineID reads the number from the first line of a stack trace: "goroutine 7 [running]:".
@@ -71,6 +73,11 @@ func parseStack(trace string) *stack {
 		}
 	}
 	s.text = strings.Join(lines, "\n")
+	if strings.Contains(lines[0], "[runn") { // running or runnable
+		s.place, _, _ = strings.Cut(s.culprit, " at ")
+	} else {
+		_, s.place, _ = strings.Cut(s.text, "\n")
+	}
 	return &s
 }
 

@@ -20,12 +20,20 @@ const (
 )
 
 type liveView struct {
+	Run       string        `json:"run"`
 	Now       time.Duration `json:"now"`
 	Threshold time.Duration `json:"threshold"`
 	Records   bool          `json:"records"`
-	IsLesson  bool          `json:"isLesson"`
+	Lesson    *lessonState  `json:"lesson"`
 	Loops     []loopSummary `json:"loops"`
 	Loop      *loopView     `json:"loop"` // the one asked for, or else the first
+}
+
+// A lessonState changes whenever a lesson's recording does.
+type lessonState struct {
+	Running   bool          `json:"running"`
+	Events    uint64        `json:"events"`
+	LastPrint time.Duration `json:"lastPrint"`
 }
 
 type loopSummary struct {
@@ -63,6 +71,9 @@ type recordView struct {
 	Earlier uint64      `json:"earlier"`
 	Sites   []siteView  `json:"sites"`
 	Events  []eventView `json:"events"`
+	// Unfinished says that the last event is a callback that is still running.
+	Unfinished bool `json:"unfinished"`
+	Stuck      bool `json:"stuck"`
 }
 
 type siteView struct {
@@ -85,6 +96,7 @@ type eventView struct {
 }
 
 type replayView struct {
+	Run    string       `json:"run"`
 	Loops  []recordView `json:"loops"`
 	Lesson *lessonView  `json:"lesson"`
 }
@@ -98,8 +110,8 @@ type lessonView struct {
 
 func (in *Inspector) serveLive(w http.ResponseWriter, r *http.Request) {
 	view := liveView{
-		Now: time.Since(in.epoch), Threshold: in.config.Threshold,
-		Records: !in.config.MetricsOnly, IsLesson: in.config.Lesson != nil, Loops: []loopSummary{},
+		Run: in.run, Now: time.Since(in.epoch), Threshold: in.config.Threshold,
+		Records: !in.config.MetricsOnly, Lesson: in.lessonState(), Loops: []loopSummary{},
 	}
 	loops := in.tracers()
 	for _, t := range loops {
@@ -113,7 +125,7 @@ func (in *Inspector) serveLive(w http.ResponseWriter, r *http.Request) {
 
 // serveRecording gives one loop's events, or for a lesson those of all its loops.
 func (in *Inspector) serveRecording(w http.ResponseWriter, r *http.Request) {
-	view := replayView{Loops: []recordView{}}
+	view := replayView{Run: in.run, Loops: []recordView{}}
 	loops := in.tracers()
 	if lesson := in.config.Lesson; lesson != nil {
 		view.Lesson = &lessonView{lesson.Title, lesson.Code, lesson.firstLine(), in.output()}
@@ -124,6 +136,24 @@ func (in *Inspector) serveRecording(w http.ResponseWriter, r *http.Request) {
 		view.Loops = append(view.Loops, in.viewRecord(t, replayEvents))
 	}
 	serveJSON(w, view)
+}
+
+// lessonState returns nil without a lesson.
+func (in *Inspector) lessonState() *lessonState {
+	if in.config.Lesson == nil {
+		return nil
+	}
+	var state lessonState
+	if output := in.output(); len(output) > 0 {
+		state.LastPrint = output[len(output)-1].At
+	}
+	for _, t := range in.tracers() {
+		state.Running = state.Running || seam.Phase(t.phase.Load()) != seam.Stopped
+		if t.ring != nil {
+			state.Events += t.ring.added.Load()
+		}
+	}
+	return &state
 }
 
 func chosen(loops []*tracer, r *http.Request) *tracer {
@@ -140,8 +170,7 @@ func chosen(loops []*tracer, r *http.Request) *tracer {
 }
 
 func (t *tracer) summary() loopSummary {
-	latest := t.watchdog.current.Load()
-	return loopSummary{t.id, t.closed.Load(), latest != nil && latest.ended.load() == none, t.loop.Stats()}
+	return loopSummary{t.id, t.closed.Load(), t.watchdog.ongoing() != nil, t.loop.Stats()}
 }
 
 func (in *Inspector) viewLoop(t *tracer) *loopView {
@@ -163,6 +192,9 @@ func (in *Inspector) viewLoop(t *tracer) *loopView {
 	}
 	if entered != none {
 		view.Spent[view.Phase] += now - entered // or a stuck phase would seem to take no time
+	}
+	if s := t.watchdog.ongoing(); s != nil && s.stack.Load() == nil {
+		t.watchdog.takeStack(s) // the log had no room for it, but somebody is looking
 	}
 	for _, s := range t.watchdog.stalls() {
 		view.Stalls = append(view.Stalls, viewStall(s, t.probe.Epoch.Sub(in.epoch), now))
@@ -186,7 +218,10 @@ func viewStall(s *stall, origin, now time.Duration) stallView {
 
 func (in *Inspector) viewRecord(t *tracer, limit int) recordView {
 	r := t.record(limit)
-	view := recordView{t.id, r.earlier, make([]siteView, len(r.sites)), make([]eventView, len(r.events))}
+	view := recordView{
+		ID: t.id, Earlier: r.earlier, Sites: make([]siteView, len(r.sites)), Events: make([]eventView, len(r.events)),
+		Unfinished: r.unfinished, Stuck: t.watchdog.ongoing() != nil,
+	}
 	for i, s := range r.sites {
 		view.Sites[i] = in.viewSite(s)
 	}

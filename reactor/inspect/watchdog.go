@@ -1,18 +1,13 @@
 package inspect
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-const (
-	// reportsPerMinute keeps a peer that can cause a stall from filling the log with stacks.
-	reportsPerMinute = 10
-	keptStalls       = 20
-)
+const keptStalls = 20
 
 type cause uint8
 
@@ -29,7 +24,7 @@ type stall struct {
 	site  *site
 	began time.Duration
 	ended moment
-	stack atomic.Pointer[stack] // nil if it was not taken
+	stack atomic.Pointer[stack] // the latest; nil if none was taken
 }
 
 // A watchdog has no goroutine, only a timer. A callback starts the timer if it is not running,
@@ -44,9 +39,8 @@ type watchdog struct {
 	kept    atomic.Pointer[[]*stall]
 	totals  [len(causeNames)]atomic.Uint64
 
-	mu              sync.Mutex // guards the log's budget; the loop never takes it
-	minuteBegan     time.Duration
-	logged, skipped int
+	mu     sync.Mutex // guards admitting a stall, and the budget; the loop never takes it
+	budget logBudget
 }
 
 // arm must follow the publishing of a callback that has begun.
@@ -66,7 +60,7 @@ func (w *watchdog) stop() {
 
 // released is called by the loop when the callback, or the run of ticks, that began then is over.
 func (w *watchdog) released(began time.Duration) {
-	if s := w.current.Load(); s != nil && s.began == began && s.ended.load() == none {
+	if s := w.ongoing(); s != nil && s.began == began {
 		s.ended.store(w.tracer.now())
 	}
 }
@@ -112,14 +106,15 @@ func (w *watchdog) judge(began, now time.Duration) {
 	}
 }
 
-// admit keeps s, unless it is known. A slow tick can still turn out to be the first of many.
+// admit keeps s, unless it is known. A slow tick can still turn out to be
+// the first of many, and the last of many can get stuck.
 func (w *watchdog) admit(s *stall) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	last := w.current.Load()
 	kept := slices.Clone(w.stalls())
 	if last != nil && last.began == s.began {
-		if last.cause >= s.cause {
+		if last.cause == s.cause {
 			return false
 		}
 		kept = kept[:len(kept)-1]
@@ -134,50 +129,18 @@ func (w *watchdog) admit(s *stall) bool {
 	return true
 }
 
+// ongoing returns the stall that holds the loop now, or nil.
+func (w *watchdog) ongoing() *stall {
+	if s := w.current.Load(); s != nil && s.ended.load() == none {
+		return s
+	}
+	return nil
+}
+
 // stalls returns the latest, oldest first.
 func (w *watchdog) stalls() []*stall {
 	if kept := w.kept.Load(); kept != nil {
 		return *kept
 	}
 	return nil
-}
-
-func (w *watchdog) report(s *stall, now time.Duration) {
-	skipped, ok := w.spendBudget(now)
-	if !ok {
-		return
-	}
-	message := "evloop: a callback is blocking the loop"
-	if s.cause == starved {
-		message = "evloop: starvation: ticks or microtasks keep the loop from turning"
-	}
-	log := w.config.logger().With("loop", w.tracer.id, "callback", s.site.name(), "kind", kindNames[s.site.kind], "held", now-s.began)
-	if skipped > 0 {
-		log = log.With("skipped", skipped)
-	}
-	// A stack that was taken after the loop went on would blame the wrong function.
-	if taken := stackOf(cmp.Or(w.tracer.task.Load(), w.tracer.goroutine.Load())); taken != nil && w.heldSince() == s.began {
-		s.stack.Store(taken)
-		if taken.culprit != "" {
-			log = log.With("in", taken.culprit)
-		}
-		log = log.With("stack", taken.text)
-	}
-	log.Warn(message)
-}
-
-// spendBudget reports whether a stall may be logged, and how many were not since the last that was.
-func (w *watchdog) spendBudget(now time.Duration) (skipped int, ok bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.logged == 0 || now-w.minuteBegan >= time.Minute {
-		w.minuteBegan, w.logged = now, 0
-	}
-	if w.logged == reportsPerMinute {
-		w.skipped++
-		return 0, false
-	}
-	w.logged++
-	skipped, w.skipped = w.skipped, 0
-	return skipped, true
 }

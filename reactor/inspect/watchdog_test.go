@@ -206,6 +206,66 @@ func TestStallsCannotFloodTheLog(t *testing.T) {
 	})
 }
 
+func waitForGood(ctx context.Context) { <-ctx.Done() }
+
+func TestDeadlockIsLoggedWithItsOwnStackWhateverCameBefore(t *testing.T) {
+	for name, program := range map[string]func(l *reactor.Loop, deadlock func()){
+		"short stalls": func(l *reactor.Loop, deadlock func()) {
+			for range reportsPerMinute {
+				l.SetImmediate(blocking(150 * ms))
+			}
+			l.SetImmediate(deadlock)
+		},
+		"long stalls": func(l *reactor.Loop, deadlock func()) {
+			for range 18 {
+				l.SetImmediate(blocking(3 * time.Second))
+			}
+			l.SetImmediate(deadlock)
+		},
+		"a slow start": func(l *reactor.Loop, deadlock func()) {
+			l.SetImmediate(func() { blockForASecond(); deadlock() })
+		},
+		"starvation": func(l *reactor.Loop, deadlock func()) {
+			for range 30 {
+				l.NextTick(blocking(10 * ms))
+			}
+			l.NextTick(deadlock)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBench(t, Config{})
+				program(b.Loop, func() { waitForGood(t.Context()) })
+				go b.Run(t.Context()) //nolint:errcheck // the reports are the outcome
+				time.Sleep(5 * time.Minute)
+
+				reports := b.log.reports()
+				last := len(reports) - 1
+				assert.Less(t, last, reportsPerMinute+5)
+				assert.Contains(t, reports[last].Msg, "blocking")
+				assert.Contains(t, reports[last].Stack, "waitForGood")
+				assert.NotContains(t, reports[last-1].Stack, "waitForGood")
+				stalls := live(t, b.in).Stalls
+				assert.Contains(t, stalls[len(stalls)-1].Stack, "waitForGood")
+			})
+		})
+	}
+}
+
+func TestPageGetsAStackThatTheLogHasNoRoomFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Config{})
+		for range reportsPerMinute + 1 {
+			b.SetImmediate(blockForASecond)
+		}
+		go b.Run(t.Context()) //nolint:errcheck // the reports are the outcome
+		time.Sleep(reportsPerMinute*time.Second + 200*ms)
+		assert.Contains(t, live(t, b.in).Stalls[reportsPerMinute].Stack, "blockForASecond")
+		assert.Len(t, b.log.reports(), reportsPerMinute)
+		time.Sleep(time.Second)
+	})
+}
+
 func TestEachRunMayHaveAnotherGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})

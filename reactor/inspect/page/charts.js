@@ -38,10 +38,10 @@ let readings = [];
 
 const readingBefore = age => readings.findLast(r => r.now <= readings.at(-1).now - age) ?? readings[0];
 
-// addReading takes a loop's totals. The history starts again for another loop, or a restarted program.
+// addReading takes a loop's totals. The history starts again for another loop.
 export function addReading(now, { id, stats, lag, spent }) {
   const last = readings.at(-1);
-  readings = last?.id === id && last.now < now ? readings.filter(r => r.now >= now - span) : [];
+  readings = last?.id === id ? readings.filter(r => r.now >= now - span) : [];
   const reading = { id, now, stats, lag, spent };
   readings.push(reading);
   const before = readingBefore(second);
@@ -75,6 +75,15 @@ export function showCharts() {
     setText(chart.note, chart.detail(last));
     setText(chart.top, chart.format(top));
     setText(chart.age, `last ${Math.round(shown / second)} s`);
+  }
+}
+
+// showNoFigures leaves the history, and takes the present values away.
+export function showNoFigures() {
+  for (const { figure, note, age } of charts) {
+    setText(figure, "–");
+    setText(note, "\u00a0");
+    setText(age, "");
   }
 }
 

@@ -66,8 +66,8 @@ export function showMoment({ phase, site, took, counts, waiting = {}, heading, s
 
   for (const { name, hint, row, detail, count } of rows) {
     const labels = waiting[name] ?? [], n = Math.max(counts[name], labels.length);
-    setText(count, whole(n));
-    row.classList.toggle("empty", n === 0);
+    setText(count, name in counts ? whole(n) : "–");
+    row.classList.toggle("empty", !n);
     setChildren(detail, labels.length ? labels.slice(0, 6).map(label => html("code", {}, label)) : [hint]);
   }
 }

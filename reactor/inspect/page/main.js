@@ -1,28 +1,18 @@
 // Reading the inspector, and the controls.
 
-import { addReading, phaseShares, showCharts } from "./charts.js";
+import { addReading, phaseShares, showCharts, showNoFigures } from "./charts.js";
 import { byID, clamp, counted, html, percent, setText } from "./dom.js";
 import { showMoment, showShares } from "./loop.js";
 import { cuttingIn } from "./phases.js";
+import { isLost, read } from "./program.js";
 import * as replay from "./replay.js";
 import { stepsOf } from "./steps.js";
 import { showAlert, showAlive, showSlowest, showStalls } from "./tables.js";
 import { showNoTimeline, showTimeline } from "./timeline.js";
 
-const readEvery = 250, retryEvery = 2000, patience = 10_000; // milliseconds
+const readEvery = 250, retryEvery = 1000; // milliseconds
 
-let chosen = 0, previous;
-
-// read gives undefined if the program does not answer.
-async function read(name) {
-  try {
-    const response = await fetch(`${name}?loop=${chosen}`, { signal: AbortSignal.timeout(patience) });
-    if (response.ok) return await response.json();
-  } catch {
-    // The status line below says so.
-  }
-  if (!replay.isOpen()) setStatus("lost", "The program is not answering");
-}
+let chosen = 0, previous, lessonShown;
 
 function setStatus(kind, text) {
   byID("status").className = kind;
@@ -31,13 +21,33 @@ function setStatus(kind, text) {
 
 // watch asks again only when it has an answer, so a slow page costs the program less, not more.
 async function watch() {
-  const live = await read("live.json");
-  if (live?.isLesson) {
-    document.body.classList.add("lesson");
-    byID("pause").hidden = true;
-    if (await pause()) return;
-  } else if (live) showLive(live);
-  setTimeout(() => requestAnimationFrame(watch), live ? readEvery : retryEvery); // no frames come in a hidden tab
+  const live = await read("live.json", chosen);
+  if (live?.lesson) await followLesson(live.lesson);
+  else if (live) showLive(live);
+  else if (isLost()) forgetThePresent();
+  setTimeout(() => requestAnimationFrame(watch), live && !live.lesson ? readEvery : retryEvery); // no frames come in a hidden tab
+}
+
+// followLesson reads the recording again whenever it has grown.
+async function followLesson(state) {
+  document.body.classList.add("lesson");
+  byID("pause").hidden = true;
+  if (JSON.stringify(state) === lessonShown) return;
+  const recording = await read("recording.json", chosen);
+  if (!recording) return;
+  lessonShown = JSON.stringify(state);
+  replay.open(recording, state.running);
+  if (!replay.isOpen()) setStatus("", "Nothing has run yet");
+}
+
+// forgetThePresent takes away all that claims to be true now. A replay is of the past, and goes on.
+function forgetThePresent() {
+  showNoFigures();
+  byID("alert").hidden ||= !document.body.classList.contains("lesson");
+  if (replay.isOpen()) return;
+  setStatus("lost", "The program is not answering");
+  showMoment({ heading: "no answer", counts: {}, story: "" });
+  showShares();
 }
 
 function showLive(live) {
@@ -81,7 +91,7 @@ function showLoops({ now, loop, loops }) {
 }
 
 async function pause() {
-  const recording = await read("recording.json");
+  const recording = await read("recording.json", chosen);
   if (recording && !replay.isOpen()) replay.open(recording);
   return replay.isOpen();
 }
@@ -100,10 +110,11 @@ byID("loops").onclick = ({ target }) => {
 };
 
 const shortcuts = { arrowleft: "back", arrowright: "step", p: "pause", r: "play" };
+const onTheSlider = { ...shortcuts, arrowdown: "back", arrowup: "step" };
 
 addEventListener("keydown", event => {
-  const button = byID(shortcuts[event.key.toLowerCase()]);
-  const forTheTarget = event.key.startsWith("Arrow") && event.target.matches("#scrub, pre");
+  const button = byID((event.target.id === "scrub" ? onTheSlider : shortcuts)[event.key.toLowerCase()]);
+  const forTheTarget = event.key.startsWith("Arrow") && event.target.matches("pre");
   if (!button || button.hidden || forTheTarget || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   button.click();

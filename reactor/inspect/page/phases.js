@@ -18,6 +18,8 @@ const states = {
 
 export const cuttingIn = "Ticks and microtasks have no phase: they cut in after every callback, ticks first, until none is left.";
 
+export const enteringAtTimers = "A turn begins at pending, but Run enters the ring here, as Node does: timers that came due before it started go first.";
+
 export const cutsIn = kind => kind === "tick" || kind === "microtask" || kind === "after drain";
 
 // placeOf gives the phase on the ring. Sleeping is part of the poll.

@@ -10,24 +10,30 @@ const millisecondsPerStep = 900;
 // A live recording opens at the start of a turn at least this many steps from its end.
 const openingSteps = 100;
 
-let steps = [], here = 0, isLesson = false, player;
+let steps = [], here = 0, isLesson = false, isGrowing = false, player;
 
 export const isOpen = () => steps.length > 0;
 
-// open does nothing with an empty recording.
-export function open({ loops, lesson }) {
+// open does nothing with an empty recording. A lesson may be opened again as it grows, and stays at its step.
+export function open({ loops, lesson }, growing = false) {
+  const wasAt = steps[here]?.at, wasWith = steps.slice(0, here).filter(step => step.at === wasAt).length;
   steps = stepsOf(loops, lesson?.output);
-  isLesson = lesson !== null;
-  if (isLesson) showLesson(lesson);
+  if (lesson && !isLesson) showLesson(lesson);
+  [isLesson, isGrowing] = [lesson !== null, growing];
   if (!isOpen()) return;
   showMode();
   byID("scrub").max = steps.length - 1;
   showShares();
-  go(isLesson ? 0 : steps.findLastIndex((s, i) => !s.site && s.phase === "pending" && i <= steps.length - openingSteps));
+  go(isLesson ? steps.findIndex(step => step.at >= wasAt) + wasWith : openingStep(loops[0]));
   if (isLesson && loops.some(loop => loop.earlier > 0)) {
     byID("alert").hidden = false;
     setText(byID("alert"), "The run was longer than the recording, so its first callbacks are missing.");
   }
+}
+
+function openingStep({ stuck }) {
+  if (stuck) return steps.findLastIndex(step => step.site);
+  return steps.findLastIndex((step, i) => !step.site && step.phase === "pending" && i <= steps.length - openingSteps);
 }
 
 export function close() {
@@ -46,7 +52,7 @@ function go(index) {
   here = Math.max(0, Math.min(index, steps.length - 1));
   byID("scrub").value = here;
   byID("status").className = "";
-  setText(byID("status"), `Step ${whole(here + 1)} of ${whole(steps.length)}`);
+  setText(byID("status"), `Step ${whole(here + 1)} of ${whole(steps.length)}${isGrowing ? " so far" : ""}`);
   showMoment(momentOf(steps, here));
   showTimeline(steps, here);
   if (isLesson) showPlace(steps, here);

@@ -2,18 +2,25 @@
 
 import { duration } from "./dom.js";
 import { countNames } from "./loop.js";
-import { explain, reasonFor } from "./phases.js";
+import { enteringAtTimers, explain, reasonFor } from "./phases.js";
 
 // lookAhead bounds the search for callbacks that were queued at a step and ran later.
 const lookAhead = 2000;
 const queueOfKind = { tick: "ticks", microtask: "microtasks", immediate: "immediates", OnClose: "closes" };
 
 export function stepsOf(records, output = []) {
-  const steps = records.flatMap(({ id, sites, events }) =>
-    events.map((event, i) => ({
-      ...event, loop: id, site: sites[event.site - 1], printed: [],
-      empty: !event.site && !events[i + 1]?.site,
-    })).filter(step => !(step.phase === "start" && step.empty)));
+  const steps = records.flatMap(({ id, sites, events, unfinished }) => {
+    let phase, phaseBefore;
+    return events.map((event, i) => {
+      if (!event.site) [phaseBefore, phase] = [phase, event.phase];
+      return {
+        ...event, loop: id, site: sites[event.site - 1], printed: [],
+        empty: !event.site && !events[i + 1]?.site,
+        beforeFirstTurn: phaseBefore === "start" && phase === "timers",
+        unfinished: unfinished && i === events.length - 1,
+      };
+    }).filter(step => !(step.phase === "start" && step.empty));
+  });
   for (const line of output) {
     const inside = steps.find(step => step.site && step.at <= line.at && line.at <= step.at + step.took);
     if (inside) inside.printed.push(line);
@@ -31,7 +38,8 @@ export function momentOf(steps, index) {
     heading: step.offLoop ? "not in a callback" : undefined,
     counts: Object.fromEntries(countNames.map((name, i) => [name, step.counts[i]])),
     waiting: waitingAfter(steps, index),
-    story: storyOf(step),
+    story: [step.beforeFirstTurn && enteringAtTimers, storyOf(step), step.unfinished && "It had not returned when this was recorded."]
+      .filter(Boolean).join(" "),
   };
 }
 
@@ -47,10 +55,11 @@ function waitingAfter(steps, index) {
   return waiting;
 }
 
-function storyOf({ phase, site, at, queued, empty, offLoop }) {
+function storyOf({ phase, site, at, queued, empty, offLoop, beforeFirstTurn }) {
   if (offLoop) return "This is the program's own code, not a callback. What it queues waits until the loop gets to it.";
   if (!site) {
     const couldRun = phase !== "sleep" && phase !== "stopped";
+    if (beforeFirstTurn) return empty ? "None is due this time." : "";
     return explain(phase) + (couldRun && empty ? " It has nothing to run this time." : "");
   }
   const reason = reasonFor(site.kind, phase);
