@@ -3,6 +3,7 @@ module github.com/evloop/evloop
 go 1.26.0
 
 require (
+	github.com/coreos/go-systemd/v22 v22.8.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/sys v0.50.0

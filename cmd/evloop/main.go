@@ -1,4 +1,4 @@
-// Command evloop runs a demonstration HTTP server on the event loop, and a lesson
+// Command evloop runs a demonstration HTTP server or a reverse proxy on the event loop, and a lesson
 // on how the loop works. Run it with no arguments for the list of commands.
 package main
 
@@ -21,6 +21,7 @@ const usage = `evloop is an event loop for Go network servers.
 
 Usage:
   evloop serve [flags]   run an HTTP and WebSocket server on the loop
+  evloop proxy [flags]   run a reverse proxy on the loop
   evloop lesson [args]   learn how the loop orders its callbacks
   evloop version         print the version
 
@@ -48,12 +49,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		_, err = io.WriteString(stdout, usage)
 	case "serve":
 		err = serve(ctx, rest, stdout, stderr)
+	case "proxy":
+		err = proxy(ctx, rest, stdout, stderr)
 	case "lesson":
 		return lesson.Main(rest, stdout, stderr)
 	case "version", "-version", "--version":
 		err = version(rest, stdout)
 	default:
-		err = usageError{fmt.Errorf("unknown command %q; the commands are serve, lesson and version", command)}
+		err = usageError{fmt.Errorf("unknown command %q; the commands are serve, proxy, lesson and version", command)}
 	}
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -29,14 +28,14 @@ func TestHelpNamesEveryCommand(t *testing.T) {
 		status, stdout, stderr := evloop(t, args...)
 		assert.Zero(t, status)
 		assert.Empty(t, stderr)
-		for _, command := range []string{"serve", "lesson", "version"} {
+		for _, command := range []string{"serve", "proxy", "lesson", "version"} {
 			assert.Contains(t, stdout, "evloop "+command)
 		}
 	}
 }
 
 func TestEveryCommandExplainsItself(t *testing.T) {
-	for _, command := range []string{"serve", "lesson", "version"} {
+	for _, command := range []string{"serve", "proxy", "lesson", "version"} {
 		status, stdout, stderr := evloop(t, command, "-h")
 		assert.Zero(t, status)
 		assert.Empty(t, stderr)
@@ -46,13 +45,14 @@ func TestEveryCommandExplainsItself(t *testing.T) {
 
 func TestServeKeepsItsFlagsAndDefaults(t *testing.T) {
 	_, help, _ := evloop(t, "serve", "-h")
-	assert.Equal(t,
-		[]string{"  -addr HOST:PORT", "  -cert FILE", "  -dir DIR", "  -inspect HOST:PORT", "  -key FILE", "  -loops N", "  -max-body BYTES"},
-		regexp.MustCompile(`(?m)^  -.*`).FindAllString(help, -1))
-
-	defaults, err := parseOptions(nil, io.Discard)
-	require.NoError(t, err)
-	assert.Equal(t, &options{addr: "127.0.0.1:8080", maxBody: 16 << 20, loops: 1}, defaults)
+	defaults := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?m)^  (-.*)\n.*?(?:\(default (.*)\))?$`).FindAllStringSubmatch(help, -1) {
+		defaults[match[1]] = match[2]
+	}
+	assert.Equal(t, map[string]string{
+		"-addr HOST:PORT": `"127.0.0.1:8080"`, "-loops N": "1", "-max-body BYTES": "16777216", "-max-memory BYTES": "536870912",
+		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-inspect HOST:PORT": "", "-key FILE": "",
+	}, defaults)
 }
 
 func TestVersionComesFromTheBuild(t *testing.T) {
@@ -94,6 +94,20 @@ func TestBadInputGivesOneLineThatNamesTheCause(t *testing.T) {
 		{"serve|-cert|" + junk, exitUsage, "must be given together"},
 		{"serve|-key|" + junk, exitUsage, "must be given together"},
 		{"serve|-cert|" + junk + "|-key|" + junk, exitFailure, "PEM"},
+		{"serve|-max-memory|1G", exitUsage, "with no unit"},
+		{"serve|-access-log|" + junk + "s/log", exitFailure, "-access-log: open"},
+		{"proxy", exitUsage, "-to is required"},
+		{"proxy|-to=", exitUsage, "URL to pass requests on to is missing"},
+		{"proxy|-to|127.0.0.1:3000", exitUsage, "127.0.0.1:3000"},
+		{"proxy|-to|http://127.0.0.1:1|-route|/a=ftp://b.test", exitUsage, "ftp://b.test"},
+		{"proxy|-to|http://LocalHost:8080/", exitUsage, "http://LocalHost:8080/ is the proxy's own address"},
+		{"proxy|-addr|:80|-to|http://[::1]", exitUsage, "own address"},
+		{"proxy|-route|/api", exitUsage, `"/api" for flag -route: the URL`},
+		{"proxy|-route|api=http://b.test", exitUsage, "[HOST]/PREFIX=URL"},
+		{"proxy|-route|http://a.test/=http://b.test", exitUsage, "no scheme or port"},
+		{"proxy|-route|a.test:80/=http://b.test", exitUsage, "no scheme or port"},
+		{"proxy|-route|/api/*=http://b.test", exitUsage, "no wildcard"},
+		{"proxy|-route|/%zz=http://b.test", exitUsage, "bad escape"},
 	} {
 		status, stdout, stderr := evloop(t, strings.Split(c.args, "|")...)
 		assert.Equal(t, c.status, status, c.args)

@@ -1,55 +1,40 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
 	"strconv"
+	"strings"
+
+	"github.com/evloop/evloop/reactor/daemon"
 )
-
-const serveHelp = `Usage: evloop serve [flags]
-
-Serves HTTP/1.1 until SIGINT or SIGTERM, then finishes the requests in flight.
-A second signal stops it at once.
-
-Routes:
-  /, /plaintext  Hello, World!
-  /json          the same, as JSON
-  /echo          the request's body
-  /delay?ms=N    a reply after N milliseconds, from a timer
-  /work?ms=N     the same, from a job that blocks a worker of the pool
-  /events        a server-sent event every second
-  /ws            a WebSocket that echoes messages of up to 16 MiB
-  /files/        the files under -dir
-
-Flags:
-`
 
 const maxLoops = 4096
 
-// options are the flags of serve.
+// options are the flags that serve and proxy share.
 type options struct {
 	addr      string
 	inspect   string
-	dir       string
 	cert, key string
-	maxBody   count
+	accessLog string
+	balancers networks
 	loops     count
+	maxMemory *int64
 }
 
-func parseOptions(args []string, stdout io.Writer) (*options, error) {
-	o := &options{maxBody: wholeBody, loops: 1}
-	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
-	flags.StringVar(&o.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`; port 0 picks a free one")
-	flags.StringVar(&o.dir, "dir", "", "serve the files in `DIR` under /files/")
-	flags.StringVar(&o.cert, "cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+// parseOptions adds the shared flags to a command's own, and parses them all.
+func parseOptions(flags *flag.FlagSet, args []string, help string, stdout io.Writer) (*options, error) {
+	o := &options{loops: 1, maxMemory: daemon.MemoryFlag(flags)}
+	flags.StringVar(&o.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`, unless systemd passes a socket; port 0 picks a free one")
+	flags.StringVar(&o.cert, "cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`; SIGHUP reloads it")
 	flags.StringVar(&o.key, "key", "", "the PEM `FILE` with the private key for -cert")
-	flags.Var(&o.maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
+	flags.StringVar(&o.accessLog, "access-log", "", "add a line for each request to this `FILE`, or to stdout for -; SIGHUP reopens it")
 	flags.Var(&o.loops, "loops", "run `N` loops on the one port, to use that many cores")
 	flags.StringVar(&o.inspect, "inspect", "", "serve a live page, a trace and metrics of the loops on `HOST:PORT`")
-	if err := parseFlags(flags, args, serveHelp, stdout); err != nil {
+	if err := parseFlags(flags, args, help, stdout); err != nil {
 		return nil, err
 	}
 	switch {
@@ -70,18 +55,6 @@ func (o *options) scheme() string {
 	return "https"
 }
 
-// tlsConfig returns nil for plain HTTP.
-func (o *options) tlsConfig() (*tls.Config, error) {
-	if o.cert == "" {
-		return nil, nil
-	}
-	pair, err := tls.LoadX509KeyPair(o.cert, o.key)
-	if err != nil {
-		return nil, fmt.Errorf("-cert and -key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"http/1.1", "http/1.0"}}, nil
-}
-
 // A count is a flag's positive decimal number.
 type count int64
 
@@ -93,5 +66,25 @@ func (c *count) Set(text string) error {
 		return errors.New("it must be a whole number, at least 1, with no unit")
 	}
 	*c = count(n)
+	return nil
+}
+
+// networks collects a flag's networks and single addresses, which commas may separate.
+type networks []netip.Prefix
+
+func (n *networks) String() string { return fmt.Sprint(*n) }
+
+func (n *networks) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		network, err := netip.ParsePrefix(item)
+		if ip, ipErr := netip.ParseAddr(item); ipErr == nil {
+			network, err = ip.Unmap().Prefix(ip.Unmap().BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("%q is neither a network, such as 10.0.0.0/8, nor an IP address", item)
+		}
+		*n = append(*n, network)
+	}
 	return nil
 }

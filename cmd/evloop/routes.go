@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -31,17 +32,32 @@ type site struct {
 	files http1.Handler // nil without -dir
 }
 
-func newServer(loop *reactor.Loop, files http1.Handler, maxBody int64) *http1.Server {
-	cfg := &http1.Config{MaxBody: min(maxBody, wholeBody), MaxStreamedBody: maxBody}
-	if maxBody > wholeBody {
-		// Many clients read nothing until they have sent everything, so an echo
-		// streams only what may be too large to hold.
-		cfg.StreamBody = func(r *http1.Request) bool { return r.ContentLength() < 0 || r.ContentLength() > wholeBody }
+// newSite returns the handler of one loop. root is nil without -dir.
+func newSite(loop *reactor.Loop, root *os.Root) http1.Handler {
+	s := &site{loop: loop}
+	if root != nil {
+		s.files = serveFiles(root)
 	}
-	return http1.NewServer(loop, (&site{loop: loop, files: files}).route, cfg)
+	return s.serve
 }
 
-func (s *site) route(w *http1.Response, r *http1.Request) {
+// siteConfig has a body collected only for /echo. Many clients read nothing until they
+// have sent everything, so an echo streams only what may be too large to hold.
+func siteConfig(maxBody int64) http1.Config {
+	return http1.Config{
+		MaxBody:         min(maxBody, wholeBody),
+		MaxStreamedBody: maxBody,
+		StreamBody: func(r *http1.Request) bool {
+			mayBeTooLarge := maxBody > wholeBody && (r.ContentLength() < 0 || r.ContentLength() > wholeBody)
+			return r.Path() != "/echo" || mayBeTooLarge
+		},
+	}
+}
+
+// A route answers a request, and ends the reply or defers it.
+type route func(*site, *http1.Response, *http1.Request)
+
+func (s *site) serve(w *http1.Response, r *http1.Request) {
 	switch r.Method() {
 	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
 	default:
@@ -50,27 +66,47 @@ func (s *site) route(w *http1.Response, r *http1.Request) {
 	}
 	switch path := r.Path(); path {
 	case "/", "/plaintext":
-		_, _ = w.WriteString(greeting)
+		s.afterBody((*site).greet, w, r)
 	case "/json":
-		greetInJSON(w)
+		s.afterBody((*site).greetInJSON, w, r)
 	case "/echo":
-		echo(w, r)
+		s.follow((*site).echo, w, r)
 	case "/delay":
-		s.delay(w, r)
+		s.afterBody((*site).delay, w, r)
 	case "/work":
-		s.work(w, r)
+		s.afterBody((*site).work, w, r)
 	case "/events":
-		s.events(w)
+		s.afterBody((*site).events, w, r)
 	case "/ws":
-		_ = websocket.Upgrade(w, r, socketEcho{}, nil) // It answers a bad handshake itself.
+		s.follow((*site).socket, w, r)
 	case "*": // OPTIONS, asking only whether the server is there.
 	default:
 		if s.files != nil && (path == "/files" || strings.HasPrefix(path, "/files/")) {
+			reactor.Attribute(s.loop, s.files)
 			s.files(w, r)
 			return
 		}
 		answer(w, http.StatusNotFound, "not found")
 	}
+}
+
+func (s *site) follow(to route, w *http1.Response, r *http1.Request) {
+	reactor.Attribute(s.loop, to)
+	to(s, w, r)
+}
+
+// afterBody follows a route that has no use for a body, once that has been read and thrown away.
+// An earlier reply would cost the client its connection.
+func (s *site) afterBody(to route, w *http1.Response, r *http1.Request) {
+	if r.ContentLength() == 0 {
+		s.follow(to, w, r)
+		return
+	}
+	r.OnBody(func(_ []byte, last bool) {
+		if last {
+			s.follow(to, w, r)
+		}
+	})
 }
 
 // answer ends a reply with one line of text.
@@ -80,7 +116,12 @@ func answer(w *http1.Response, status int, line string) {
 	w.End()
 }
 
-func greetInJSON(w *http1.Response) {
+func (*site) greet(w *http1.Response, _ *http1.Request) {
+	_, _ = w.WriteString(greeting)
+	w.End()
+}
+
+func (*site) greetInJSON(w *http1.Response, _ *http1.Request) {
 	body, err := json.Marshal(struct {
 		Message string `json:"message"`
 	}{greeting})
@@ -90,9 +131,10 @@ func greetInJSON(w *http1.Response) {
 	}
 	w.SetHeader("Content-Type", "application/json")
 	_, _ = w.Write(body)
+	w.End()
 }
 
-func echo(w *http1.Response, r *http1.Request) {
+func (*site) echo(w *http1.Response, r *http1.Request) {
 	// Never the request's own type, or another site could serve a page from this one.
 	w.SetHeader("Content-Type", "application/octet-stream")
 	length := r.ContentLength()
@@ -109,6 +151,10 @@ func echo(w *http1.Response, r *http1.Request) {
 			w.End()
 		}
 	})
+}
+
+func (*site) socket(w *http1.Response, r *http1.Request) {
+	_ = websocket.Upgrade(w, r, socketEcho{}, nil) // It answers a bad handshake itself.
 }
 
 type socketEcho struct{ websocket.BaseHandler }
@@ -173,7 +219,7 @@ func requestedWait(r *http1.Request) (time.Duration, error) {
 }
 
 // events counts from 1. The count waits for a client that is behind.
-func (s *site) events(w *http1.Response) {
+func (s *site) events(w *http1.Response, _ *http1.Request) {
 	sent := 0
 	send := func() {
 		if !w.Full() {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -63,7 +64,8 @@ func (v visitor) get(target string) page {
 func simulate(t *testing.T, maxBody int64, test func(t *testing.T, v visitor, loop *reactor.Loop)) {
 	synctest.Test(t, func(t *testing.T) {
 		loop := reactortest.New(t)
-		listener, err := loop.Listen("tcp", "127.0.0.1:0", newServer(loop, nil, maxBody).NewHandler, nil)
+		server := http1.NewServer(loop, newSite(loop, nil), new(siteConfig(maxBody)))
+		listener, err := loop.Listen("tcp", "127.0.0.1:0", server.NewHandler, nil)
 		require.NoError(t, err)
 		site := "http://" + listener.Addr().String()
 		stopped := make(chan error)
@@ -109,6 +111,22 @@ func TestEchoReturnsTheBodyAsPlainData(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestBodyThatARouteDoesNotUseIsNotHeld(t *testing.T) {
+	simulate(t, wholeBody, func(t *testing.T, v visitor, loop *reactor.Loop) {
+		for target, want := range map[string]string{"/": greeting, "/delay?ms=5": "waited 5 ms\n", "/work?ms=5": "worked 5 ms\n"} {
+			body, upload := io.Pipe()
+			go func() {
+				defer upload.Close()
+				_, _ = upload.Write(make([]byte, 1<<20))
+				synctest.Wait()
+				assert.Less(t, loop.Stats().Queued, int64(100<<10))
+			}()
+			assert.Equal(t, want, v.fetch(http.MethodPost, target, body).body)
+		}
+		assert.EqualValues(t, 1, loop.Stats().Opened, "the connection is kept")
+	})
 }
 
 func TestEchoStreamsABodyThatIsTooLargeToHold(t *testing.T) {

@@ -2,69 +2,51 @@ package main
 
 import (
 	"context"
-	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/group"
+	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/http1"
-	"github.com/evloop/evloop/reactor/inspect"
-	"github.com/evloop/evloop/reactor/signals"
 )
 
-// grace is how long the requests in flight have after the first signal.
-const grace = 5 * time.Second
+const serveHelp = `Usage: evloop serve [flags]
+
+Serves HTTP/1.1 until SIGINT or SIGTERM, then finishes the requests in flight.
+A second signal stops it at once.
+
+Routes:
+  /, /plaintext  Hello, World!
+  /json          the same, as JSON
+  /echo          the request's body
+  /delay?ms=N    a reply after N milliseconds, from a timer
+  /work?ms=N     the same, from a job that blocks a worker of the pool
+  /events        a server-sent event every second
+  /ws            a WebSocket that echoes messages of up to 16 MiB
+  /files/        the files under -dir
+
+Flags:
+`
 
 func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	o, err := parseOptions(args, stdout)
+	flags, maxBody := flag.NewFlagSet("serve", flag.ContinueOnError), count(wholeBody)
+	dir := flags.String("dir", "", "serve the files in `DIR` under /files/")
+	flags.Var(&maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
+	o, err := parseOptions(flags, args, serveHelp, stdout)
 	if err != nil {
 		return err
 	}
-	var listen reactor.ListenConfig
-	if listen.TLS, err = o.tlsConfig(); err != nil {
-		return err
-	}
-	var files http1.Handler
-	if o.dir != "" {
-		root, err := os.OpenRoot(o.dir)
-		if err != nil {
+	var root *os.Root
+	s := server{options: o, config: siteConfig(int64(maxBody)), maxClients: daemon.MaxClients(1, int(o.loops))}
+	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) { return newSite(loop, root), nil }
+	if *dir != "" {
+		if root, err = os.OpenRoot(*dir); err != nil {
 			return fmt.Errorf("-dir: %w", err)
 		}
 		defer root.Close()
-		files = serveFiles(root)
+		s.maxClients = daemon.MaxClients(2, int(o.loops)) // Each may have a file open.
 	}
-
-	var inspector *inspect.Inspector // A nil one does nothing.
-	if o.inspect != "" {
-		if inspector, err = inspect.Listen(o.inspect, nil); err != nil {
-			return err
-		}
-		defer inspector.Close()
-	}
-
-	loops, err := group.New(int(o.loops), func(int) []reactor.Option { return []reactor.Option{inspector.Option()} })
-	if err != nil {
-		return err
-	}
-	defer loops.Close()
-	addr, err := loops.Listen("tcp", o.addr, func(loop *reactor.Loop) func() reactor.Handler {
-		return newServer(loop, files, int64(o.maxBody)).NewHandler
-	}, &listen)
-	if err != nil {
-		return err
-	}
-	defer signals.Shutdown(loops, grace)()
-	fmt.Fprintf(stdout, "listening on %s://%s\n", o.scheme(), addr)
-	if inspector != nil {
-		fmt.Fprintln(stdout, "inspector on", inspector.URL())
-	}
-
-	if err = loops.Run(ctx); errors.Is(err, reactor.ErrShutdown) {
-		complain(stderr, err) // The server stopped as it was told to, so this is no failure.
-		return nil
-	}
-	return err
+	return s.run(ctx, stdout, stderr)
 }
