@@ -20,7 +20,7 @@ import (
 
 type options struct {
 	suite.Options
-	list, strict bool
+	list, strict, publish bool
 }
 
 func parse(args []string, help io.Writer) (options, error) {
@@ -40,10 +40,13 @@ func parse(args []string, help io.Writer) (options, error) {
 			o.Extras = append(o.Extras, extra)
 			return nil
 		})
+	flags.StringVar(&o.Base, "base", "", "measure evloop as it was at this `commit` too, and allow 2% more than that")
+	flags.DurationVar(&o.Within, "within", 14*time.Minute, "leave out rounds so as to end in about this time, unless -rounds is given")
 	flags.IntVar(&o.Rounds, "rounds", 0, "turns for each contestant (default: each workload's own number)")
-	flags.DurationVar(&o.Turn, "turn", 160*time.Millisecond, "length of a turn at full load; wrk rounds it up to seconds")
+	flags.DurationVar(&o.Turn, "turn", 160*time.Millisecond, "length of a turn at full load; wrk and steady rates take two")
 	flags.BoolVar(&o.Quick, "quick", false, "only show that everything works: one short turn each, at a tenth of the sizes")
 	flags.BoolVar(&o.strict, "strict", false, "fail if a peer or tool is not installed")
+	flags.BoolVar(&o.publish, "publish", false, "put the figures and the chart into docs/performance.md")
 	flags.StringVar(&o.Dir, "out", filepath.Join("..", "..", ".cache", "bench"), "`directory` for results.md, results.svg and the programs")
 
 	err := flags.Parse(args)
@@ -56,6 +59,8 @@ func parse(args []string, help io.Writer) (options, error) {
 		err = fmt.Errorf("unexpected argument %q; choose workloads with -only", flags.Arg(0))
 	case o.Rounds < 0:
 		err = errors.New("-rounds must not be negative")
+	case o.publish && (o.Quick || len(o.Workloads)+len(o.Peers)+len(o.Extras) > 0):
+		err = errors.New("-publish needs a whole run, without -quick, -only, -peers or -extra")
 	case o.Turn < 10*time.Millisecond:
 		err = errors.New("-turn must be at least 10ms")
 	}
@@ -85,20 +90,42 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := publish(results, o.Dir); err != nil {
+	if err := save(results, o.Dir); err != nil {
 		return err
+	}
+	if o.publish {
+		if err := publish(results, filepath.Join("..", "..", "docs")); err != nil {
+			return err
+		}
 	}
 	return results.Err(o.strict)
 }
 
-func publish(results *report.Report, dir string) error {
+// publish rewrites the figures of the performance page, and its chart.
+func publish(results *report.Report, docs string) error {
+	pagePath := filepath.Join(docs, "performance.md")
+	old, err := os.ReadFile(pagePath)
+	if err != nil {
+		return err
+	}
+	page, err := results.Insert(string(old))
+	if err != nil {
+		return fmt.Errorf("%s: %w", pagePath, err)
+	}
+	return write(results, pagePath, page, filepath.Join(docs, "performance.svg"))
+}
+
+func save(results *report.Report, dir string) error {
 	tables := results.Markdown()
 	fmt.Print(tables)
+	return write(results, filepath.Join(dir, "results.md"), tables, filepath.Join(dir, "results.svg"))
+}
+
+func write(results *report.Report, tablesPath, tables, chartPath string) error {
 	chart, err := results.SVG()
 	if err != nil {
 		return err
 	}
-	tablesPath, chartPath := filepath.Join(dir, "results.md"), filepath.Join(dir, "results.svg")
 	err = errors.Join(os.WriteFile(tablesPath, []byte(tables), 0o644), os.WriteFile(chartPath, chart, 0o644))
 	if err == nil {
 		fmt.Fprintln(os.Stderr, "wrote", tablesPath, "and", chartPath)

@@ -3,7 +3,7 @@
 // Probe measures what needs no socket, on evloop or on the standard library,
 // and prints the figures as one line of JSON.
 //
-//	probe [-std] [-n N] timers|lateness|sleep|post
+//	probe [-std] [-n N] timers|lateness|sleep|post|work
 package main
 
 import (
@@ -19,7 +19,7 @@ import (
 
 var (
 	std = flag.Bool("std", false, "measure the standard library instead of evloop")
-	n   = flag.Int("n", 1000, "how many timers or posts")
+	n   = flag.Int("n", 1000, "how many timers, posts or jobs")
 )
 
 var probes = map[string]func(*reactor.Loop) measure.Sample{
@@ -27,13 +27,14 @@ var probes = map[string]func(*reactor.Loop) measure.Sample{
 	"lateness": lateness,
 	"sleep":    sleep,
 	"post":     post,
+	"work":     work,
 }
 
 func main() {
 	flag.Parse()
 	probe := probes[flag.Arg(0)]
 	if probe == nil || *n < 1 {
-		log.Fatal("usage: probe [-std] [-n N] timers|lateness|sleep|post")
+		log.Fatal("usage: probe [-std] [-n N] timers|lateness|sleep|post|work")
 	}
 	l, err := reactor.New()
 	check(err)

@@ -30,8 +30,13 @@ func post(l *reactor.Loop) measure.Sample {
 		}
 	}
 
-	ran, start := 0, time.Now()
-	task := func() { ran++ }
+	// The count has cache lines of its own, or writing it would slow the posters down.
+	var ran struct {
+		_     [128]byte
+		count int
+		_     [128]byte
+	}
+	task, start := func() { ran.count++ }, time.Now()
 	cpu := cpuEach(func() {
 		var all sync.WaitGroup
 		for first := range posters {
@@ -47,8 +52,8 @@ func post(l *reactor.Loop) measure.Sample {
 		}()
 		serve()
 	})
-	if ran != *n {
-		log.Fatalf("%d of %d posts ran", ran, *n)
+	if ran.count != *n {
+		log.Fatalf("%d of %d posts ran", ran.count, *n)
 	}
-	return measure.Sample{measure.CPU: cpu, measure.Rate: float64(ran) / time.Since(start).Seconds()}
+	return measure.Sample{measure.CPU: cpu, measure.Rate: float64(ran.count) / time.Since(start).Seconds()}
 }

@@ -17,6 +17,8 @@ const module = "github.com/evloop/evloop"
 // benchmark's module.
 type Builder struct {
 	root, dir string
+	library   string           // the source of evloop, which is root unless the Builder comes from At
+	modfile   string           // the go.mod that leads the benchmark's module to library
 	built     map[string]error // the outcome for each product
 }
 
@@ -26,7 +28,7 @@ func New(dir string) (*Builder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run this from cmd/bench: %w", err)
 	}
-	return &Builder{root: root, dir: dir, built: map[string]error{}}, os.MkdirAll(dir, 0o755)
+	return &Builder{root: root, library: root, modfile: "go.mod", dir: dir, built: map[string]error{}}, os.MkdirAll(dir, 0o755)
 }
 
 // Source returns the full path of a file of the benchmark's module.
@@ -34,14 +36,14 @@ func (b *Builder) Source(name string) string { return filepath.Join(b.root, "cmd
 
 // Shipped builds a program of the main module, such as "examples/echo-server",
 // exactly as a user would, and returns its path.
-func (b *Builder) Shipped(pkg string) (string, error) { return b.goBuild(b.root, pkg) }
+func (b *Builder) Shipped(pkg string) (string, error) { return b.goBuild(b.library, "go.mod", pkg) }
 
 // Local builds a program of the benchmark's module, such as "servers/gnet".
-func (b *Builder) Local(pkg string) (string, error) { return b.goBuild(b.Source("."), pkg) }
+func (b *Builder) Local(pkg string) (string, error) { return b.goBuild(b.Source("."), b.modfile, pkg) }
 
-func (b *Builder) goBuild(moduleDir, pkg string) (string, error) {
+func (b *Builder) goBuild(moduleDir, modfile, pkg string) (string, error) {
 	binary := filepath.Join(b.dir, pkg)
-	return binary, b.once(binary, moduleDir, "go", "build", "-buildvcs=false", "-o", binary, "./"+pkg)
+	return binary, b.once(binary, moduleDir, "go", "build", "-buildvcs=false", "-modfile", modfile, "-o", binary, "./"+pkg)
 }
 
 // HasHeader reports whether there is a C compiler that finds header.

@@ -5,8 +5,10 @@ package load
 import (
 	"bytes"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -23,6 +25,21 @@ func dialBurst(addr netip.AddrPort) (net.Conn, error) {
 		return nil, err
 	}
 	return c, c.SetDeadline(time.Now().Add(burstLimit))
+}
+
+// Get makes one HTTP request, and expects status 200 and the body want.
+func Get(addr netip.AddrPort, path string, want []byte) error {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	response, err := client.Get(fmt.Sprint("http://", addr, path))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Equal(body, want)) {
+		return fmt.Errorf("wrong reply: %s with %d bytes, %.40q", response.Status, len(body), body)
+	}
+	return err
 }
 
 // Pipeline sends n HTTP requests on one connection without waiting, and checks

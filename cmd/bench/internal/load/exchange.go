@@ -84,9 +84,14 @@ func (p *Pool) Exchange(n int) error {
 
 // Churn is like Saturate, but closes the connection and opens another before
 // each request.
-func (p *Pool) Churn(d time.Duration) (int, error) {
+func (p *Pool) Churn(d time.Duration) (int, error) { return p.churn(d, (*socket).Close) }
+
+// ChurnByReset is like Churn, but resets each connection.
+func (p *Pool) ChurnByReset(d time.Duration) (int, error) { return p.churn(d, (*socket).reset) }
+
+func (p *Pool) churn(d time.Duration, leave func(*socket) error) (int, error) {
 	return p.repeat(func(c *client) error {
-		if err := c.socket.Close(); err != nil {
+		if err := leave(c.socket); err != nil {
 			return err
 		}
 		if err := p.connect(c); err != nil {

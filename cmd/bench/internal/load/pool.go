@@ -84,7 +84,7 @@ func (p *Pool) Grow(n int) error {
 func (p *Pool) Close() {
 	for _, c := range p.clients {
 		if c.socket != nil {
-			c.socket.reset()
+			_ = c.socket.reset()
 		}
 	}
 	unix.Close(p.epoll)
@@ -95,7 +95,11 @@ func (p *Pool) connect(c *client) (err error) {
 	// thousands in use or in TIME_WAIT, so connections come from several.
 	const sources = 32
 	source := netip.AddrFrom4([4]byte{127, 0, 0, byte(2 + p.requests%sources)})
-	if c.socket, err = dial(p.addr, source); err != nil {
+	kind := unix.SOCK_STREAM
+	if _, ok := p.protocol.(overUDP); ok {
+		kind = unix.SOCK_DGRAM
+	}
+	if c.socket, err = dial(p.addr, source, kind); err != nil {
 		return err
 	}
 	if c.stream, err = p.protocol.open(c.socket); err != nil {

@@ -3,15 +3,12 @@
 package load
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/rand"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"slices"
 )
 
 // A Protocol says what a Pool sends and what must come back.
@@ -48,7 +45,11 @@ type exact struct {
 func (e *exact) request(serial int) []byte { return e.requests[serial%variants] }
 
 func (e *exact) reply(serial int, input []byte) (int, error) {
-	want := e.replies[serial%variants]
+	return expect(e.replies[serial%variants], input)
+}
+
+// expect returns the length of want once input is all of it.
+func expect(want, input []byte) (int, error) {
 	if !bytes.HasPrefix(want, input) {
 		return 0, fmt.Errorf("wrong reply: got %d bytes, %.16x; want %d, %.16x", len(input), input, len(want), want)
 	}
@@ -71,6 +72,11 @@ func Echo(size int) Protocol {
 	return e
 }
 
+type overUDP struct{ Protocol }
+
+// UDP sends each of inner's requests as a datagram. A lost one stalls the pool.
+func UDP(inner Protocol) Protocol { return overUDP{inner} }
+
 type overTLS struct {
 	Protocol
 	config *tls.Config
@@ -87,46 +93,6 @@ func (t overTLS) open(c net.Conn) (io.ReadWriter, error) {
 	return t.Protocol.open(secure)
 }
 
-type webSocket struct {
-	exact
-	path string
-}
-
-// WebSocket upgrades a request for path, then sends binary messages of 64
-// bytes and expects each back as one frame.
-func WebSocket(path string) Protocol {
-	const finalBinary, masked, size = 0x82, 0x80, 64
-	ws := &webSocket{path: path}
-	for i := range variants {
-		mask, payload := make([]byte, 4), make([]byte, size)
-		rand.Read(mask)
-		rand.Read(payload)
-		ws.replies[i] = slices.Concat([]byte{finalBinary, size}, payload)
-		for j := range payload {
-			payload[j] ^= mask[j%len(mask)]
-		}
-		ws.requests[i] = slices.Concat([]byte{finalBinary, masked | size}, mask, payload)
-	}
-	return ws
-}
-
-func (ws *webSocket) open(c net.Conn) (io.ReadWriter, error) {
-	_, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
-		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ZXZsb29wIGJlbmNobWFyaw==\r\n\r\n", ws.path)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.ReadResponse(bufio.NewReader(c), nil)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusSwitchingProtocols {
-		return nil, fmt.Errorf("the upgrade was answered with %q", response.Status)
-	}
-	return c, nil
-}
-
 type hello struct {
 	plain
 	requests []byte
@@ -137,6 +103,11 @@ type hello struct {
 // "Hello, World!" with status 200 for each. They count as one request of the pool.
 func Hello(depth int) Protocol {
 	return hello{requests: bytes.Repeat([]byte(helloRequest), depth), depth: depth}
+}
+
+// HelloAt is Hello(1) for another path.
+func HelloAt(path string) Protocol {
+	return hello{requests: bytes.Replace([]byte(helloRequest), []byte("/"), []byte(path), 1), depth: 1}
 }
 
 const helloRequest = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"

@@ -19,7 +19,7 @@ const patience = 15 * time.Second
 
 var errStalled = errors.New("the server stopped answering")
 
-// A socket is a non-blocking TCP connection outside Go's poller. It is a
+// A socket is a non-blocking connection outside Go's poller. It is a
 // net.Conn so that crypto/tls can sit on it.
 type socket struct {
 	fd int
@@ -31,13 +31,15 @@ type socket struct {
 }
 
 // dial starts to connect. The first Write waits for the outcome.
-func dial(addr netip.AddrPort, source netip.Addr) (*socket, error) {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+func dial(addr netip.AddrPort, source netip.Addr, kind int) (*socket, error) {
+	fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	err = errors.Join(
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+	if kind == unix.SOCK_STREAM {
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	}
+	err = errors.Join(err,
 		unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1),
 		unix.Bind(fd, &unix.SockaddrInet4{Addr: source.As4()}))
 	if err == nil {
@@ -109,9 +111,9 @@ func (s *socket) wait(event int16) error {
 }
 
 // reset closes with RST, which leaves no port in TIME_WAIT.
-func (s *socket) reset() {
+func (s *socket) reset() error {
 	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // else a plain close
-	s.Close()
+	return s.Close()
 }
 
 func (s *socket) Close() error {

@@ -31,6 +31,14 @@ const (
 	Cancel  Metric = "cancel"
 	Turns   Metric = "iterations"
 	Firings Metric = "firings"
+
+	Slowest   Metric = "slowest"
+	Failures  Metric = "failures"
+	RoundTrip Metric = "round trip"
+	ByWork    Metric = "by Work"
+	ByAdapter Metric = "by the adapter"
+	ByChannel Metric = "by a channel"
+	Handshake Metric = "with a handshake"
 )
 
 // Format writes v to about three digits, in the metric's unit.
@@ -42,7 +50,7 @@ func (m Metric) Format(v float64) string {
 		return fmt.Sprintf("%.0f%%", 100*v)
 	case Memory:
 		return scaled(v, 1024, " B", " KiB", " MiB")
-	case WakeUps, Early, Turns, Firings:
+	case WakeUps, Early, Turns, Firings, Failures:
 		return fmt.Sprintf("%.0f", v)
 	default:
 		return scaled(v, 1000, " ns", " µs", " ms", " s")

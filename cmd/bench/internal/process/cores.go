@@ -18,7 +18,8 @@ func Machine() string {
 	model := runtime.GOARCH
 	if fs, err := procfs.NewDefaultFS(); err == nil {
 		if cpus, _ := fs.CPUInfo(); len(cpus) > 0 && cpus[0].ModelName != "" {
-			model = cpus[0].ModelName
+			// A virtual machine may give no more than the brand, so the numbers tell the generation.
+			model = fmt.Sprintf("%s (family %s, model %s)", cpus[0].ModelName, cpus[0].CPUFamily, cpus[0].Model)
 		}
 	}
 	var system unix.Utsname

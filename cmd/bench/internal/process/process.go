@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -16,11 +17,12 @@ import (
 	"time"
 )
 
-// As an argument, Placeholder is replaced by a free loopback address, and
-// PortPlaceholder by the port of one.
+// As an argument, Placeholder is replaced by a free loopback address, PortPlaceholder
+// by the port of one, and UDPPlaceholder by one that takes no connections.
 const (
 	Placeholder     = "{addr}"
 	PortPlaceholder = "{port}"
+	UDPPlaceholder  = "{udp}"
 )
 
 const (
@@ -33,6 +35,9 @@ type Process struct {
 	// Addrs holds the address given for each placeholder, in order.
 	Addrs []netip.AddrPort
 
+	quiet     bool // it does not say where it listens
+	datagrams bool
+
 	cmd    *exec.Cmd
 	output head
 	exited chan struct{}
@@ -42,11 +47,30 @@ type Process struct {
 // has printed the first one's port, which shows that no other process has taken
 // it, and accepts connections on all of them.
 func Start(command ...string) (*Process, error) {
-	p := &Process{exited: make(chan struct{})}
+	p := &Process{datagrams: slices.Contains(command, UDPPlaceholder)}
 	command, err := p.assignAddrs(command)
 	if err != nil {
 		return nil, err
 	}
+	return p.start(command)
+}
+
+// StartConfigured is Start for a server that reads its address from a file, and does not print it.
+// It first writes config to that file, with an address in place of Placeholder.
+func StartConfigured(file, config string, command ...string) (*Process, error) {
+	p := &Process{quiet: true}
+	addr, err := p.assignAddrs([]string{Placeholder})
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(file, []byte(strings.ReplaceAll(config, Placeholder, addr[0])), 0o644); err != nil {
+		return nil, err
+	}
+	return p.start(command)
+}
+
+func (p *Process) start(command []string) (*Process, error) {
+	p.exited = make(chan struct{})
 	p.cmd = exec.Command(command[0], command[1:]...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -67,7 +91,7 @@ func Start(command ...string) (*Process, error) {
 func (p *Process) assignAddrs(command []string) ([]string, error) {
 	command = slices.Clone(command)
 	for i, arg := range command {
-		if arg != Placeholder && arg != PortPlaceholder {
+		if arg != Placeholder && arg != PortPlaceholder && arg != UDPPlaceholder {
 			continue
 		}
 		ln, err := net.Listen("tcp4", "127.0.0.1:0")
@@ -86,8 +110,11 @@ func (p *Process) assignAddrs(command []string) ([]string, error) {
 }
 
 func (p *Process) listening() bool {
-	if len(p.Addrs) > 0 && !strings.Contains(p.Output(), fmt.Sprint(p.Addrs[0].Port())) {
+	if len(p.Addrs) > 0 && !p.quiet && !strings.Contains(p.Output(), fmt.Sprint(p.Addrs[0].Port())) {
 		return false
+	}
+	if p.datagrams {
+		return true
 	}
 	for _, addr := range p.Addrs {
 		c, err := net.DialTimeout("tcp4", addr.String(), time.Second)

@@ -50,7 +50,7 @@ type bar struct {
 func (r *Report) SVG() ([]byte, error) {
 	c := chart{Machine: r.Machine, Width: columns*panelWidth + 2*margin, Height: header}
 	for _, result := range r.Results {
-		if bars := result.bars(); result.Charted && len(bars) > 0 {
+		if bars := result.bars(r.Base); result.Charted && len(bars) > 0 {
 			c.Panels = append(c.Panels, panel{Title: result.Title, Bars: bars})
 		}
 	}
@@ -67,12 +67,12 @@ func (r *Report) SVG() ([]byte, error) {
 	return svg.Bytes(), err
 }
 
-// bars has the best first, on a scale that starts at zero.
-func (r Result) bars() []bar {
+// bars has the best first, on a scale that starts at zero, and leaves out the earlier commit.
+func (r Result) bars(base string) []bar {
 	var bars []bar
 	metric, most := r.Metrics[0], math.SmallestNonzeroFloat64
 	for i, e := range r.Entries {
-		if s, ok := e.spread(metric); ok {
+		if s, ok := e.spread(metric); ok && e.Name != base {
 			bars = append(bars, bar{
 				Name: e.Name, Figure: metric.Format(s.Median), Ours: i == 0,
 				Length: s.Median, Low: s.Low, High: s.High,

@@ -13,12 +13,8 @@ func (r *Report) Markdown() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# Benchmark results\n\n%s.\n\n", r.Machine)
 	b.WriteString("Figures are medians over the rounds, with the quartiles in brackets. Ratios are paired round by round.\n")
-	if r.Crowded {
-		b.WriteString("\nOther programs were using the cores, which distorts the figures.\n")
-	}
-	if r.Rough {
-		b.WriteString("\nThis was a quick run, whose figures are too rough to use.\n")
-	} else if rows := r.verdicts(); len(rows) > 1 {
+	r.writeWarnings(&b)
+	if rows := r.verdicts(); !r.Rough && len(rows) > 1 {
 		b.WriteString("\n## Targets\n\n")
 		writeTable(&b, rows)
 	}
@@ -32,6 +28,15 @@ func (r *Report) Markdown() string {
 		}
 	}
 	return b.String()
+}
+
+func (r *Report) writeWarnings(b *strings.Builder) {
+	if r.Crowded {
+		b.WriteString("\nOther programs were using the cores, which distorts the figures.\n")
+	}
+	if r.Rough {
+		b.WriteString("\nThis was a quick run, whose figures are too rough to use.\n")
+	}
 }
 
 func (r *Report) verdicts() [][]string {

@@ -12,6 +12,8 @@ import (
 // A Report is the outcome of one run.
 type Report struct {
 	Machine string
+	// Base is the name of the entries that were built from an earlier commit, if there are any.
+	Base string
 	// Rough says that the run was too short and small to judge targets by.
 	Rough bool
 	// Crowded says that the load often had to wait for its core.
@@ -21,7 +23,7 @@ type Report struct {
 
 // A Result is the outcome of one workload.
 type Result struct {
-	Name, Title string
+	Name, Title, Section string
 	// Metrics are the columns. Contestants are compared by the first.
 	Metrics []measure.Metric
 	// Entries start with the contestant that is compared with all the others.
@@ -33,6 +35,8 @@ type Result struct {
 // An Entry is one contestant's part in a Result.
 type Entry struct {
 	Name string
+	// Peer says that it is not evloop in any form.
+	Peer bool
 	// Samples has one sample for each round, or none if there is a Problem.
 	Samples []measure.Sample
 	Problem string
@@ -48,7 +52,9 @@ type Target struct {
 	// Against names the contestants whose best is the yardstick. Without any,
 	// Limit applies to the figure itself.
 	Against []string
-	Limit   float64
+	// Beyond names a contestant whose figure is taken off the subject's first.
+	Beyond string
+	Limit  float64
 }
 
 // spread summarises a metric over the rounds, if it was measured.
@@ -62,7 +68,7 @@ func (e Entry) spread(m measure.Metric) (measure.Spread, bool) {
 	if len(values) == 0 {
 		return measure.Spread{}, false
 	}
-	if m == measure.Early { // a median would hide the one that matters
+	if m == measure.Early || m == measure.Failures { // a median would hide the one that matters
 		values = []float64{slices.Max(values)}
 	}
 	return measure.SpreadOf(values), true
@@ -96,13 +102,21 @@ func (r Result) entry(name string) Entry {
 // A verdict is a Target held against the figures, in words.
 type verdict struct{ figure, measured, limit, outcome string }
 
-const notMeasured = "not measured"
+const (
+	met         = "met"
+	notMeasured = "not measured"
+)
 
 func (r Result) judge(t Target) verdict {
 	subject := r.entry(t.Subject)
 	v := verdict{figure: fmt.Sprintf("%s of %s", t.Metric, subject.Name), outcome: notMeasured}
 	format := t.Metric.Format
 	got, known := subject.spread(t.Metric)
+	if t.Beyond != "" {
+		less, ok := r.entry(t.Beyond).spread(t.Metric)
+		got = measure.Spread{Low: got.Low - less.Median, Median: got.Median - less.Median, High: got.High - less.Median}
+		v.figure, known = v.figure+" − "+t.Beyond, known && ok
+	}
 	complete := true
 	if len(t.Against) > 0 {
 		format, known = formatRatio, false
@@ -128,7 +142,7 @@ func (r Result) judge(t Target) verdict {
 	case got.Median > t.Limit:
 		v.outcome = "**missed**"
 	case complete:
-		v.outcome = "met"
+		v.outcome = met
 	default:
 		v.outcome = "not all peers measured"
 	}

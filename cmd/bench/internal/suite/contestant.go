@@ -15,13 +15,6 @@ import (
 // ours is the name of evloop as a contestant.
 const ours = "evloop"
 
-// As arguments, certFile is replaced by the path of the run's certificate, and
-// upstream by the address of an echo server in this process.
-const (
-	certFile = "{cert}"
-	upstream = "{upstream}"
-)
-
 var errMissing = errors.New("not installed")
 
 // A program builds or finds something to run, and returns the start of its command.
@@ -33,6 +26,11 @@ type contestant struct {
 	peer    bool // not evloop in any form
 	program program
 	args    []string
+	// config, if set, is a file of this module. It is filled in, and the copy's path is the last argument.
+	config string
+	values map[string]string // for names in braces that only this contestant has
+	// minor is for a peer that no target names. It takes only the first few rounds.
+	minor bool
 	// bothCores lets it share the load's core.
 	bothCores bool
 	// size is for workloads that ask more of one contestant than of another.
@@ -52,6 +50,11 @@ func (c contestant) named(name string) contestant {
 }
 
 func (c contestant) listening() contestant { return c.with("-addr", process.Placeholder) }
+
+func (c contestant) asMinor() contestant {
+	c.minor = true
+	return c
+}
 
 func (c contestant) onBothCores() contestant {
 	c.bothCores = true
@@ -95,13 +98,40 @@ func libuv() contestant {
 func node(kind string) contestant {
 	return contestant{args: []string{kind}, program: func(b *build.Builder) ([]string, error) {
 		return []string{"node", b.Source("servers/node/server.js")}, installed("node")
-	}}.asPeer("Node").listening()
+	}}.asPeer("Node").listening().asMinor()
 }
 
 func redis() contestant {
 	return contestant{program: func(*build.Builder) ([]string, error) {
 		return []string{"redis-server"}, installed("redis-server")
 	}}.asPeer("Redis").with("--bind", "127.0.0.1", "--port", process.PortPlaceholder, "--save", "")
+}
+
+// daemon is a server that Debian puts in /usr/sbin, which is not on every user's PATH.
+func daemon(name, config string, args ...string) contestant {
+	return contestant{config: config, args: args, program: func(*build.Builder) ([]string, error) {
+		if path := "/usr/sbin/" + name; installed(name) != nil && installed(path) == nil {
+			return []string{path}, nil
+		}
+		return []string{name}, installed(name)
+	}}
+}
+
+func nginx() contestant {
+	c := daemon("nginx", "servers/nginx/nginx.conf", "-e", "stderr", "-p", workDir, "-c").asPeer("nginx")
+	c.values = map[string]string{"{sendfile}": "on"}
+	return c
+}
+
+// nginxCopying reads a file and sends it with the header, which can be cheaper for a small one.
+func nginxCopying() contestant {
+	c := nginx().named("nginx-copying")
+	c.values = map[string]string{"{sendfile}": "off"}
+	return c
+}
+
+func haproxy(mode string) contestant {
+	return daemon("haproxy", "servers/haproxy/"+mode+".cfg", "-db", "-f").asPeer("HAProxy")
 }
 
 func given(command []string) program {

@@ -18,9 +18,15 @@ import (
 
 // A workload is one thing that several contestants are asked to do.
 type workload struct {
-	name, title string
+	name, title, section string
 	// contestants start with ours, which is compared with each of the others.
 	contestants []contestant
+	// upstream, if set, is the server behind them. It shares the load's core.
+	upstream contestant
+	// unpaired leaves Options.Base out, because the figure has no ratio or the release cannot do the work.
+	unpaired bool
+	// slack, if set, is the ratio to Options.Base that still counts as unchanged.
+	slack float64
 	// tool names a program, if any, that must be installed to make the load.
 	tool string
 	// fresh gives every turn a new process. Otherwise all stay up throughout.
@@ -38,7 +44,9 @@ type Options struct {
 	Workloads []string // patterns; none means all
 	Peers     []string // none means all
 	Extras    []Extra
-	Rounds    int // 0 leaves it to each workload
+	Base      string        // a commit to measure beside the working tree
+	Within    time.Duration // unless Rounds is set, rounds are left out so as to end in this time
+	Rounds    int           // 0 leaves it to each workload
 	Turn      time.Duration
 	Quick     bool
 	Dir       string // for programs and their files
@@ -134,7 +142,7 @@ func (p *Plan) List(out io.Writer) error {
 		for _, c := range w.contestants {
 			names = append(names, c.name)
 		}
-		if _, err := fmt.Fprintf(out, "%-18s %s\n%18s %s\n", w.name, w.title, "", strings.Join(names, ", ")); err != nil {
+		if _, err := fmt.Fprintf(out, "%-20s %s\n%20s %s\n", w.name, w.title, "", strings.Join(names, ", ")); err != nil {
 			return err
 		}
 	}

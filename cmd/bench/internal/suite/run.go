@@ -3,70 +3,64 @@
 package suite
 
 import (
-	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/evloop/evloop/cmd/bench/internal/build"
 	"github.com/evloop/evloop/cmd/bench/internal/measure"
 	"github.com/evloop/evloop/cmd/bench/internal/process"
 	"github.com/evloop/evloop/cmd/bench/internal/report"
-	"github.com/evloop/evloop/cmd/bench/internal/selfsigned"
 )
-
-// A stage is what all turns of a run share.
-type stage struct {
-	Options
-	builder  *build.Builder
-	cores    process.Cores
-	values   map[string]string // of certFile and upstream
-	tls      *tls.Config
-	progress io.Writer
-}
 
 // A runner is a contestant in the course of one workload.
 type runner struct {
 	contestant
+	old     bool // it is built from Options.Base
 	command []string
 	process *process.Process
 	samples []measure.Sample
 	err     error // puts it out of the workload
 }
 
+// A match is a workload whose programs have been built.
+type match struct {
+	workload
+	field  []*runner
+	behind *runner // the upstream, if there is one
+}
+
 // Run measures everything in the plan, and confines this process to one core.
 // A contestant that fails or is missing is noted in the report, and the rest go on.
 func (p *Plan) Run(progress io.Writer) (*report.Report, error) {
-	echo, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	defer echo.Close()
-	go serveEcho(echo)
-	s, err := newStage(p.options, echo.Addr(), progress)
-	if err != nil {
-		return nil, err
-	}
 	began := time.Now()
-	fmt.Fprintln(progress, "building")
-	fields := make([][]*runner, len(p.workloads))
-	for i, w := range p.workloads {
-		fields[i] = s.prepare(w)
+	s, err := newStage(p.options, progress)
+	if err != nil {
+		return nil, err
 	}
-	results := &report.Report{Machine: process.Machine(), Rough: p.options.Quick}
+	fmt.Fprintln(progress, "building")
+	var matches, short, long []*match
+	for _, w := range p.workloads {
+		m := s.prepare(w)
+		if matches = append(matches, m); w.rounds <= fewRounds {
+			short = append(short, m)
+		} else {
+			long = append(long, m)
+		}
+	}
+	results := &report.Report{Machine: process.Machine(), Base: s.baseName, Rough: p.options.Quick}
 	if s.cores, err = process.PinSelf(); err != nil {
 		return nil, err
 	}
-	for i, w := range p.workloads {
-		fmt.Fprintf(progress, "[%d/%d] %4.0f s  %s ", i+1, len(p.workloads), time.Since(began).Seconds(), w.name)
-		s.play(w, fields[i])
-		results.Results = append(results.Results, s.conclude(w, fields[i]))
+	// Workloads with few rounds cannot be cut short, so they go first, and the others share what time is left.
+	for i, m := range slices.Concat(short, long) {
+		fmt.Fprintf(progress, "[%d/%d] %4.0f s  %s ", i+1, len(matches), time.Since(began).Seconds(), m.name)
+		s.play(m, (s.Within-time.Since(began))/time.Duration(len(matches)-i))
+	}
+	for _, m := range matches {
+		results.Results = append(results.Results, s.conclude(m))
 	}
 	fmt.Fprintf(progress, "done in %.0f s\n", time.Since(began).Seconds())
 	own, err := process.OwnUsage()
@@ -74,86 +68,99 @@ func (p *Plan) Run(progress io.Writer) (*report.Report, error) {
 	return results, err
 }
 
-func serveEcho(ln net.Listener) {
-	for c, err := ln.Accept(); err == nil; c, err = ln.Accept() {
-		go func() {
-			defer c.Close()
-			_, _ = io.Copy(c, c) // the client notices a failure
-		}()
-	}
-}
-
-func newStage(o Options, echo net.Addr, progress io.Writer) (s *stage, err error) {
-	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
-		return nil, err
-	}
-	cert := filepath.Join(o.Dir, "localhost.pem")
-	s = &stage{Options: o, values: map[string]string{certFile: cert, upstream: echo.String()}, progress: progress}
-	if s.builder, err = build.New(filepath.Join(o.Dir, "bin")); err != nil {
-		return nil, err
-	}
-	if err := selfsigned.Write(cert); err != nil {
-		return nil, err
-	}
-	s.tls, err = selfsigned.Load(cert)
-	return s, err
-}
-
 // prepare builds a workload's programs.
-func (s *stage) prepare(w workload) []*runner {
-	var field []*runner
+func (s *stage) prepare(w workload) *match {
+	m := &match{workload: w}
 	for _, c := range w.contestants {
-		r := &runner{contestant: c}
-		field = append(field, r)
-		if w.tool != "" {
-			r.err = installed(w.tool)
-		}
-		if r.err == nil {
-			r.command, r.err = c.program(s.builder)
-		}
-		r.command = slices.Concat(r.command, c.args)
-		for i, arg := range r.command {
-			r.command[i] = cmp.Or(s.values[arg], arg)
-		}
+		m.field = append(m.field, &runner{contestant: c})
 	}
-	return field
+	if s.base != nil && !w.unpaired {
+		m.field = append(m.field, &runner{contestant: w.contestants[0].named(s.baseName), old: true})
+	}
+	for _, r := range m.field {
+		s.build(r, w.tool)
+	}
+	if w.upstream.program != nil {
+		m.behind = &runner{contestant: w.upstream}
+		s.build(m.behind, "")
+	}
+	return m
 }
 
-// play gives each runner a turn in every round, in a new order each time.
-func (s *stage) play(w workload, field []*runner) {
+func (s *stage) build(r *runner, tool string) {
+	if tool != "" {
+		if r.err = installed(tool); r.err != nil {
+			return
+		}
+	}
+	builder := s.builder
+	if r.old {
+		builder = s.base
+	}
+	r.command, r.err = r.program(builder)
+	r.command = slices.Concat(r.command, r.args)
+}
+
+// play gives each runner a turn in every round, in a new order each time. Once it has
+// had its time, it stops early, but not with fewer than fewRounds.
+func (s *stage) play(m *match, allowed time.Duration) {
+	defer fmt.Fprintln(s.progress)
+	if m.behind != nil {
+		defer m.behind.stop()
+		s.startUpstream(m)
+	}
 	first := 0
-	if !w.fresh && !s.Quick {
+	if !m.fresh && !s.Quick {
 		first = -1 // a round that is not counted lets heaps grow and Node compile
 	}
-	for round := first; round < w.rounds; round++ {
-		for _, i := range rand.Perm(len(field)) {
-			r := field[i]
-			if r.err != nil {
+	end := time.Now().Add(allowed)
+	for round := first; round < m.rounds && (round < fewRounds || s.Rounds > 0 || time.Now().Before(end)); round++ {
+		for _, i := range rand.Perm(len(m.field)) {
+			r := m.field[i]
+			if r.err != nil || r.minor && round >= minorRounds && s.Rounds == 0 {
+				r.stop()
 				continue
 			}
 			var sample measure.Sample
-			if sample, r.err = s.takeTurn(w, r); round >= 0 {
+			if sample, r.err = s.takeTurn(m, r); round >= 0 {
 				r.samples = append(r.samples, sample)
 			}
-			if w.fresh || r.err != nil {
+			if m.fresh {
 				r.stop()
+			}
+			if r.err != nil {
+				fmt.Fprintf(s.progress, " (no figures for %s: %v) ", r.name, r.err)
 			}
 		}
 		fmt.Fprint(s.progress, ".")
 	}
-	fmt.Fprintln(s.progress)
-	for _, r := range field {
+	for _, r := range m.field {
 		r.stop()
 	}
 }
 
-func (s *stage) takeTurn(w workload, r *runner) (sample measure.Sample, err error) {
+// startUpstream leaves it on the load's core. If it fails, so does every contestant.
+func (s *stage) startUpstream(m *match) {
+	u := m.behind
+	if u.err == nil {
+		u.process, u.err = s.start(u, slices.Clone)
+	}
+	if u.err == nil {
+		s.values[upstream] = u.process.Addrs[0].String()
+		return
+	}
+	for _, r := range m.field {
+		r.err = fmt.Errorf("the upstream: %w", u.err)
+	}
+}
+
+func (s *stage) takeTurn(m *match, r *runner) (sample measure.Sample, err error) {
 	if r.process == nil {
 		pin := s.cores.OnServerCore
 		if r.bothCores {
 			pin = s.cores.OnBothCores
 		}
-		if r.process, err = process.Start(pin(r.command)...); err != nil {
+		if r.process, err = s.start(r, pin); err != nil {
 			return nil, err
 		}
 	}
@@ -164,8 +171,8 @@ func (s *stage) takeTurn(w workload, r *runner) (sample measure.Sample, err erro
 		}
 		defer stop()
 	}
-	sample, err = w.measure(&turn{stage: s, Process: r.process, size: r.size})
-	if err == nil && !w.fresh {
+	sample, err = m.measure(&turn{stage: s, Process: r.process, size: r.size})
+	if err == nil && !m.fresh {
 		_, err = r.process.Settle() // its tidying up must not fall into the next turn
 	}
 	if ended := r.process.Ended(); err != nil && ended != nil {
@@ -181,15 +188,17 @@ func (r *runner) stop() {
 	}
 }
 
-func (s *stage) conclude(w workload, field []*runner) report.Result {
-	result := report.Result{Name: w.name, Title: w.title, Metrics: w.metrics, Targets: w.targets, Charted: w.charted}
-	for _, r := range field {
-		entry := report.Entry{Name: r.name, Samples: r.samples}
+func (s *stage) conclude(m *match) report.Result {
+	result := report.Result{Name: m.name, Title: m.title, Section: m.section, Metrics: m.metrics, Targets: m.targets, Charted: m.charted}
+	for _, r := range m.field {
+		entry := report.Entry{Name: r.name, Peer: r.peer, Samples: r.samples}
 		if r.err != nil {
 			entry = report.Entry{Name: r.name, Problem: r.err.Error(), Missing: errors.Is(r.err, errMissing)}
-			fmt.Fprintf(s.progress, "    no figures for %s: %v\n", r.name, r.err)
 		}
 		result.Entries = append(result.Entries, entry)
+		if r.old {
+			result.Targets = append(slices.Clone(m.targets), atMost(m.metrics[0], max(m.slack, unchanged), r.name))
+		}
 	}
 	return result
 }

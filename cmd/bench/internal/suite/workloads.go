@@ -12,9 +12,10 @@ import (
 
 // Rounds, by how long a turn takes.
 const (
-	manyRounds = 21
-	someRounds = 11
-	fewRounds  = 3
+	manyRounds  = 41
+	someRounds  = 11
+	minorRounds = 5
+	fewRounds   = 3
 )
 
 var (
@@ -25,9 +26,27 @@ var (
 
 // catalogue returns every workload, with its large sizes divided by divisor.
 func catalogue(divisor int) []workload {
-	return slices.Concat(echoWorkloads(divisor), httpWorkloads(divisor), tlsWorkloads(divisor), chatWorkloads(divisor),
-		kvWorkloads(), loopWorkloads(divisor), inspectWorkloads(), scalingWorkloads(divisor))
+	return slices.Concat(
+		section("Echo", echoWorkloads(divisor)),
+		section("HTTP, WebSocket and TLS", httpWorkloads(divisor), webSocketWorkloads(divisor), tlsWorkloads(divisor)),
+		section("Proxies and files", proxyWorkloads()),
+		section("Overload", overloadWorkloads(divisor)),
+		section("The examples", chatWorkloads(divisor), kvWorkloads()),
+		section("The loop", loopWorkloads(divisor), helperWorkloads(divisor), inspectWorkloads()),
+		section("Scale", scalingWorkloads(divisor)),
+	)
 }
+
+func section(name string, groups ...[]workload) []workload {
+	all := slices.Concat(groups...)
+	for i := range all {
+		all[i].section = name
+	}
+	return all
+}
+
+// unchanged is a ratio of 1, with a margin for what a run can resolve.
+const unchanged = 1.02
 
 // atMost limits our figure or, with peers, its ratio to the best of theirs.
 func atMost(m measure.Metric, limit float64, peers ...string) report.Target {

@@ -3,72 +3,93 @@
 package suite
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/evloop/evloop/cmd/bench/internal/load"
 	"github.com/evloop/evloop/cmd/bench/internal/measure"
+	"github.com/evloop/evloop/cmd/bench/internal/process"
 	"github.com/evloop/evloop/cmd/bench/internal/report"
 )
 
 func echoWorkloads(divisor int) []workload {
-	goPeers := []string{"gnet", "nbio", "netpoll", "net"}
 	field := []contestant{echoServer(), libuv()}
-	for _, name := range goPeers {
-		field = append(field, goPeer(name, name))
+	for _, name := range []string{"gnet", "nbio", "netpoll", "net"} {
+		field = append(field, goPeer(name, name).asMinor())
 	}
 	field = append(field, node("echo"))
 
-	echo := func(name, title string, size, connections int, targets ...report.Target) workload {
+	versusLibuv := func(name, title string, limit float64, measurement func(*turn) (measure.Sample, error)) workload {
 		return workload{
-			name: name, title: title, contestants: field, rounds: manyRounds,
-			metrics: cpuAndLatency, targets: targets, charted: true,
-			measure: func(t *turn) (measure.Sample, error) { return t.exchange(load.Echo(size), connections) },
+			name: name, title: title, contestants: field, rounds: manyRounds, measure: measurement,
+			metrics: cpuAndRate, targets: []report.Target{atMost(measure.CPU, limit, "libuv")}, charted: true,
 		}
 	}
-	steady := func(name string, perSecond int, limit float64) workload {
-		return workload{
-			name: name, title: "CPU per echo of 64 B at a steady " + count(perSecond) + " a second",
-			contestants: field[:2], rounds: manyRounds, charted: true,
-			measure: func(t *turn) (measure.Sample, error) { return t.paced(load.Echo(64), perSecond) },
-			metrics: []measure.Metric{measure.CPU, measure.Busy, measure.P50, measure.P99},
-			targets: []report.Target{atMost(measure.CPU, limit, "libuv")},
-		}
+	steady := func(perSecond int, limit float64) workload {
+		w := versusLibuv(fmt.Sprint("steady-", perSecond), "CPU per echo of 64 B at a steady "+count(perSecond)+" a second", limit,
+			func(t *turn) (measure.Sample, error) { return t.paced(load.Echo(64), perSecond) })
+		w.contestants, w.metrics = field[:3], []measure.Metric{measure.CPU, measure.Busy, measure.P50, measure.P99}
+		return w
 	}
-	asLibuv, belowGo := atMost(measure.CPU, 1, "libuv"), atMost(measure.CPU, 0.8, goPeers...)
 	crowd, idlers := 5000/divisor, 15000/divisor
 	return []workload{
-		steady("steady-15000", 15000, 0.95),
-		steady("steady-2000", 2000, 1.1),
-		echo("echo-1", "CPU per echo of 64 B, 1 connection", 64, 1),
-		echo("echo-100", "CPU per echo of 64 B, 100 connections", 64, 100, asLibuv, belowGo),
-		echo("echo-5000", "CPU per echo of 64 B, "+count(crowd)+" connections", 64, crowd, asLibuv, belowGo),
-		echo("echo-16k", "CPU per echo of 16 KiB, 100 connections", 16<<10, 100, asLibuv),
+		steady(15000, 0.95),
+		steady(2000, 1.1),
 		{
-			name: "churn", title: "CPU per connection: accept, echo, close",
-			contestants: field, rounds: manyRounds, measure: churn,
-			metrics: cpuAndRate, targets: []report.Target{atMost(measure.CPU, 1.05, "libuv")}, charted: true,
+			name: "latency", title: "Median latency of an echo at a steady " + count(fixedRate) + " a second",
+			contestants: field[:3], rounds: manyRounds,
+			measure: func(t *turn) (measure.Sample, error) { return t.paced(load.Echo(64), fixedRate) },
+			metrics: []measure.Metric{measure.P50, measure.P99, measure.CPU}, targets: []report.Target{atMost(measure.P50, 1, "libuv")},
+		},
+		versusLibuv("echo-1", "CPU per echo of 64 B, 1 connection", 1, saturating(load.Echo(64), 1)),
+		versusLibuv("echo-100", "CPU per echo of 64 B, 100 connections", 1, saturating(load.Echo(64), 100)),
+		versusLibuv("echo-5000", "CPU per echo of 64 B, "+count(crowd)+" connections", 1, saturating(load.Echo(64), crowd)),
+		versusLibuv("echo-16k", "CPU per echo of 16 KiB, 100 connections", 1, saturating(load.Echo(16<<10), 100)),
+		versusLibuv("churn", "CPU per connection: accept, echo, close", 1, churning((*load.Pool).Churn)),
+		versusLibuv("churn-reset", "CPU per connection that the client resets", 1.05, churning((*load.Pool).ChurnByReset)),
+		{
+			name: "udp", title: "CPU per UDP echo of 64 B, 100 senders",
+			contestants: []contestant{
+				local("servers/udp", "-addr", process.UDPPlaceholder),
+				local("servers/netudp", "-addr", process.UDPPlaceholder).asPeer("net.UDPConn"),
+			},
+			rounds: manyRounds, measure: saturating(load.UDP(load.Echo(64)), 100),
+			metrics: cpuAndRate, targets: []report.Target{atMost(measure.CPU, 0.8, "net.UDPConn")}, charted: true,
 		},
 		{
 			name: "idle", title: "RSS per idle connection, at " + count(idlers),
 			contestants: field, fresh: true, rounds: 1,
 			measure: func(t *turn) (measure.Sample, error) { return t.idleOn(load.Echo(64), idlers) },
-			metrics: memoryOnly, targets: []report.Target{atMost(measure.Memory, 265)}, charted: true,
+			metrics: memoryOnly, targets: []report.Target{atMost(measure.Memory, 200)}, charted: true,
 		},
 		{
 			name: "asleep", title: "Wake-ups of an idle server with 100 connections",
-			contestants: field[:2], fresh: true, rounds: 1, measure: asleep,
+			contestants: field[:2], fresh: true, unpaired: true, rounds: 1, measure: asleep,
 			metrics: []measure.Metric{measure.WakeUps}, targets: []report.Target{atMost(measure.WakeUps, 0)},
 		},
 	}
 }
 
-func churn(t *turn) (measure.Sample, error) {
-	pool, err := load.Open(t.addr(), load.Echo(64), 50)
-	if err != nil {
-		return nil, err
+func saturating(protocol load.Protocol, connections int) func(*turn) (measure.Sample, error) {
+	return func(t *turn) (measure.Sample, error) {
+		pool, err := load.Open(t.addr(), protocol, connections)
+		if err != nil {
+			return nil, err
+		}
+		defer pool.Close()
+		return t.saturate(pool, t.Turn)
 	}
-	defer pool.Close()
-	return t.meter(func() (int, error) { return pool.Churn(t.Turn) })
+}
+
+func churning(churn func(*load.Pool, time.Duration) (int, error)) func(*turn) (measure.Sample, error) {
+	return func(t *turn) (measure.Sample, error) {
+		pool, err := load.Open(t.addr(), load.Echo(64), 50)
+		if err != nil {
+			return nil, err
+		}
+		defer pool.Close()
+		return t.meter(func() (int, error) { return churn(pool, t.Turn) })
+	}
 }
 
 func asleep(t *turn) (measure.Sample, error) {

@@ -16,9 +16,6 @@ import (
 	"github.com/evloop/evloop/cmd/bench/internal/report"
 )
 
-// unchanged is a ratio of 1, with a margin for what a run can resolve.
-const unchanged = 1.02
-
 // inspectWorkloads looks for differences of a few percent, which takes many brief turns.
 func inspectWorkloads() []workload {
 	example, off := echoServer().named("echo-server"), tunedEcho().named("off")
@@ -30,8 +27,8 @@ func inspectWorkloads() []workload {
 		return report.Target{Metric: measure.CPU, Subject: c.name, Limit: ratio, Against: []string{yardstick.name}}
 	}
 	return []workload{{
-		name: "inspect", title: "CPU per echo of 64 B, 100 connections, by the inspector's setting",
-		contestants: []contestant{full, stalled, metrics, off, example}, rounds: 5 * manyRounds,
+		name: "inspect", title: "CPU per echo of 64 B, 100 connections, with the inspector recording",
+		contestants: []contestant{full, stalled, metrics, off, example}, rounds: 3 * manyRounds,
 		measure: func(t *turn) (measure.Sample, error) {
 			pool, err := load.Open(t.addr(), load.Echo(64), 100)
 			if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/evloop/evloop/cmd/bench/internal/report"
 )
 
-// probe is the program that measures itself, on n timers or posts.
+// probe is the program that measures itself, on n timers, posts or jobs.
 func probe(what string, n int, flags ...string) contestant {
 	return local("probe", flags...).with("-n", fmt.Sprint(n), what)
 }
@@ -40,14 +40,14 @@ func loopWorkloads(divisor int) []workload {
 		},
 		{
 			name: "sleep", title: "Iterations spent waiting for a timer of 1 s",
-			contestants: []contestant{probe("sleep", 1)}, fresh: true, rounds: 1, measure: (*turn).reported,
+			contestants: []contestant{probe("sleep", 1)}, fresh: true, unpaired: true, rounds: 1, measure: (*turn).reported,
 			metrics: []measure.Metric{measure.Turns}, targets: []report.Target{atMost(measure.Turns, 3)},
 		},
 		{
 			name: "post", title: "CPU per Post from 4 goroutines, on 2 cores",
 			contestants: []contestant{posting[0].onBothCores(), posting[1].onBothCores()},
-			fresh:       true, rounds: someRounds, measure: (*turn).reported,
-			metrics: []measure.Metric{measure.CPU, measure.Rate},
+			fresh:       true, rounds: manyRounds, measure: (*turn).reported,
+			metrics: []measure.Metric{measure.CPU, measure.Rate}, targets: []report.Target{atMost(measure.CPU, 1, "channel")}, charted: true,
 		},
 	}
 }

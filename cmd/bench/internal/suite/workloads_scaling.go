@@ -17,9 +17,11 @@ const aboutTen = 13
 
 func scalingWorkloads(divisor int) []workload {
 	sized := func(c contestant) func(int) contestant { return func(int) contestant { return c } }
+	relayed := stream("stream-proxy", "through the proxy", 1024/divisor, load.Stream,
+		shipped("examples/tcp-proxy").listening().with("-to", upstream))
+	relayed.upstream = goPeer("net", "net")
 	return []workload{
-		stream("stream-proxy", "through the proxy", 1024/divisor, load.Stream,
-			shipped("examples/tcp-proxy").listening().with("-to", upstream)),
+		relayed,
 		stream("stream-http", "uploaded to /echo and downloaded", 1024/divisor, load.StreamHTTP,
 			httpServer().with("-max-body", "2000000000")),
 		tenfold("connections", "connections", 15000/divisor, sized(echoServer()),

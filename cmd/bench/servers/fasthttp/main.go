@@ -8,7 +8,7 @@ import (
 )
 
 func hello(ctx *fasthttp.RequestCtx) {
-	if string(ctx.Path()) != "/" {
+	if path := string(ctx.Path()); path != "/" && path != "/plaintext" {
 		ctx.NotFound()
 		return
 	}
