@@ -218,6 +218,7 @@ func TestListenNamesWhatIsWrong(t *testing.T) {
 // socketPath is short enough on systems whose temporary directory is deep.
 func socketPath(t *testing.T) string {
 	t.Helper()
+	sockettest.NeedUnixSockets(t)
 	t.Chdir(t.TempDir())
 	return "s.sock"
 }

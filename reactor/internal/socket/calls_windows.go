@@ -37,6 +37,7 @@ var (
 	winsock         = windows.NewLazySystemDLL("ws2_32.dll")
 	procAccept      = winsock.NewProc("accept")
 	procIoctlsocket = winsock.NewProc("ioctlsocket")
+	procPoll        = winsock.NewProc("WSAPoll")
 	procSelect      = winsock.NewProc("select")
 )
 
@@ -59,6 +60,9 @@ func result(n uint32, err error) (int, error) {
 func recv(fd int, p []byte) (int, error) {
 	n, err := recvWith(fd, p, 0)
 	raceReceived()
+	if n == 0 && err == nil && aborted(fd) { // Wine gives a reset as the end of the input
+		return 0, errReset
+	}
 	return n, err
 }
 
@@ -105,7 +109,7 @@ func (system) accept(listener int) (int, netip.AddrPort, error) {
 		uintptr(listener), uintptr(unsafe.Pointer(&name)), uintptr(unsafe.Pointer(&size)))
 	switch {
 	case windows.Handle(handle) != windows.InvalidHandle:
-	case errno == windows.WSAECONNRESET || errno == windows.WSAECONNABORTED:
+	case errno == windows.WSAECONNRESET || errno == windows.WSAECONNABORTED || errno == windows.WSAENOTCONN:
 		return -1, netip.AddrPort{}, syscall.ECONNABORTED // the client left while it waited
 	default:
 		return -1, netip.AddrPort{}, translate(errno)
@@ -125,17 +129,29 @@ func (system) setOption(fd int, o option, value int) error {
 	return translate(windows.SetsockoptInt(windows.Handle(fd), o.level, o.name, value))
 }
 
-// takeError also peeks, because SO_ERROR tells of a failed connect, but not of a reset.
+// takeError needs more than SO_ERROR, which tells of a failed connect, but not of a reset.
 func (s system) takeError(fd int) error {
 	if code, err := s.option(fd, socketError); err == nil && code != 0 {
 		return translate(syscall.Errno(code))
 	}
-	var probe [1]byte
-	_, err := recvWith(fd, probe[:], windows.MSG_PEEK)
-	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ENETRESET) || errors.Is(err, syscall.ETIMEDOUT) {
-		return err
+	if !aborted(fd) {
+		return nil
 	}
-	return nil
+	if _, err := recvWith(fd, make([]byte, 1), windows.MSG_PEEK); err != nil && !errors.Is(err, syscall.EAGAIN) {
+		return err // such as a timeout
+	}
+	return errReset
+}
+
+// aborted reports whether the connection has ended with an error.
+func aborted(fd int) bool {
+	const failed, readable = 0x1, 0x100 // POLLERR and POLLRDNORM
+	state := struct {
+		fd           int
+		asked, found int16
+	}{fd: fd, asked: readable}
+	n, _, _ := syscall.SyscallN(procPoll.Addr(), uintptr(unsafe.Pointer(&state)), 1, 0)
+	return int32(n) == 1 && state.found&failed != 0
 }
 
 func (system) sendQueue(int) (int, bool) { return 0, false }
@@ -159,8 +175,10 @@ func setNonblocking(fd int) error {
 	return nil
 }
 
-func newStreamSocket(family int) (int, error) {
-	handle, err := windows.WSASocket(int32(family), windows.SOCK_STREAM, 0, nil, 0, socketFlags)
+func newStreamSocket(family int) (int, error) { return newSocket(family, windows.SOCK_STREAM) }
+
+func newSocket(family int, kind int32) (int, error) {
+	handle, err := windows.WSASocket(int32(family), kind, 0, nil, 0, socketFlags)
 	if err != nil {
 		return -1, translate(err)
 	}

@@ -9,7 +9,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-var errRefused error = winsockError(windows.WSAECONNREFUSED)
+const (
+	errRefused = winsockError(windows.WSAECONNREFUSED)
+	errReset   = winsockError(windows.WSAECONNRESET)
+)
 
 // posixNames gives Winsock's errors the values that package syscall invents for POSIX's on Windows.
 var posixNames = map[syscall.Errno]syscall.Errno{

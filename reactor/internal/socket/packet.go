@@ -15,28 +15,13 @@ type packetSocket struct {
 	peer  netip.AddrPort // valid if it is connected
 }
 
-// ListenPacket implements seam.Packets. Package net makes the socket, and we keep a duplicate.
+// ListenPacket implements seam.Packets.
 func (d *Driver) ListenPacket(network, addr string) (seam.PacketSocket, error) {
 	local, err := net.ResolveUDPAddr(network, addr)
 	if err != nil {
 		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
 	}
-	socket, err := net.ListenUDP(network, local)
-	if err != nil {
-		return nil, err
-	}
-	defer socket.Close()
-	return d.AdoptPacket(socket)
-}
-
-// DialPacket implements seam.Packets.
-func (d *Driver) DialPacket(peer netip.AddrPort) (seam.PacketSocket, error) {
-	socket, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer))
-	if err != nil {
-		return nil, err
-	}
-	defer socket.Close()
-	return d.AdoptPacket(socket)
+	return d.listenPacket(network, local)
 }
 
 // AdoptPacket implements seam.Packets.

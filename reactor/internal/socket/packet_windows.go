@@ -32,10 +32,10 @@ func padded(size uintptr) uintptr {
 // prepare asks for each datagram's local address. Where that is refused, the route chooses a reply's.
 func (s *packetSocket) prepare() {
 	handle := windows.Handle(s.fd)
-	if s.peer.IsValid() {
-		// As on other systems, a connected socket learns that nothing listens. Package net has switched that off.
-		on, size := uint32(1), uint32(0)
-		_ = windows.WSAIoctl(handle, windows.SIO_UDP_CONNRESET, (*byte)(unsafe.Pointer(&on)), uint32(unsafe.Sizeof(on)), nil, 0, &size, nil, 0)
+	// As on other systems, only a connected socket learns that nothing listens, or that there is no route.
+	for _, report := range []uint32{windows.SIO_UDP_CONNRESET, windows.SIO_UDP_NETRESET} {
+		on, size := uint32(flag(s.peer.IsValid())), uint32(0)
+		_ = windows.WSAIoctl(handle, report, (*byte)(unsafe.Pointer(&on)), uint32(unsafe.Sizeof(on)), nil, 0, &size, nil, 0)
 	}
 	if s.wildcard() {
 		_ = windows.SetsockoptInt(handle, windows.IPPROTO_IP, windows.IP_PKTINFO, 1)

@@ -39,6 +39,16 @@ func SkipUnlessLinux(t testing.TB, reason string) {
 	}
 }
 
+// NeedUnixSockets skips the test on a system that has none, such as Wine.
+func NeedUnixSockets(t testing.TB) {
+	t.Helper()
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		t.Skipf("this system has no Unix sockets: %v", err)
+	}
+	Close(int(fd)) //nolint:unconvert // it is a handle on Windows
+}
+
 // CountOpen returns how many descriptors are open; on Windows, how many sockets.
 func CountOpen() (count int) {
 	for fd := 0; fd < 1024*descriptorStep; fd += descriptorStep {
