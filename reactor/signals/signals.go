@@ -2,8 +2,6 @@ package signals
 
 import (
 	"os"
-	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -64,38 +62,4 @@ func Shutdown(server Server, grace time.Duration) (stop func()) {
 		}
 	}()
 	return s.stop
-}
-
-type subscription struct {
-	arrived chan os.Signal
-	stopped chan struct{}
-	stop    func()
-}
-
-func subscribe(backlog int, sigs ...os.Signal) *subscription {
-	s := &subscription{arrived: make(chan os.Signal, backlog), stopped: make(chan struct{})}
-	s.stop = sync.OnceFunc(func() {
-		signal.Stop(s.arrived)
-		close(s.stopped)
-	})
-	signal.Notify(s.arrived, sigs...)
-	return s
-}
-
-// next waits for a signal, and returns false once there will be no more.
-func (s *subscription) next() bool {
-	select {
-	case <-s.arrived:
-	case <-s.stopped:
-	}
-	return !s.isStopped()
-}
-
-func (s *subscription) isStopped() bool {
-	select {
-	case <-s.stopped:
-		return true
-	default:
-		return false
-	}
 }

@@ -1,9 +1,9 @@
+//go:build unix
+
 package signals_test
 
 import (
-	"context"
 	"os"
-	"os/exec"
 	"os/signal"
 	"runtime/pprof"
 	"strings"
@@ -17,24 +17,6 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/signals"
 )
-
-const patience = 10 * time.Second
-
-func newLoop(t *testing.T, opts ...reactor.Option) *reactor.Loop {
-	l, err := reactor.New(append(opts, reactor.WithGoroutineCheck())...)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, l.Close()) })
-	return l
-}
-
-// run keeps l alive until it is stopped.
-func run(t *testing.T, l *reactor.Loop) {
-	defer l.Hold()()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	require.NoError(t, l.Run(ctx))
-	require.NoError(t, ctx.Err())
-}
 
 // raise returns once every subscriber has been offered sig.
 func raise(t *testing.T, sig syscall.Signal) {
@@ -115,14 +97,53 @@ func TestSubscriptionsKeepNothingAliveAndEndCleanly(t *testing.T) {
 	requireNoGoroutineLeft(t)
 }
 
+func TestIgnoredSignalIsIgnoredAgainAfterTheLastStop(t *testing.T) {
+	if !inOwnProcess(t) {
+		return
+	}
+	signal.Ignore(syscall.SIGTERM)
+	l := newLoop(t)
+	stopShutdown := signals.Shutdown(make(graces, 2), time.Hour)
+	stop := signals.Notify(l, syscall.SIGTERM, l.Stop)
+	stopShutdown()
+	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGTERM))
+	run(t, l)
+
+	stop()
+	assert.True(t, signal.Ignored(syscall.SIGTERM))
+	assert.False(t, signal.Ignored(syscall.SIGINT), "it was not ignored before")
+}
+
+func TestUnderNohupStopSparesOtherSubscribersAndThenHangUpIsIgnored(t *testing.T) {
+	if !inOwnProcess(t, "sh", "-c", `trap '' HUP; exec "$@"`, "sh") {
+		return
+	}
+	stop := signals.Notify(newLoop(t), syscall.SIGHUP, func() {})
+	other := make(chan os.Signal, 1)
+	signal.Notify(other, syscall.SIGHUP)
+	stop()
+	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))
+	<-other
+
+	signal.Stop(other)
+	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))
+	raise(t, syscall.SIGUSR1) // which the process lives to see
+}
+
+// inOwnProcess reports whether this is a process that runs the calling test alone.
+// If not, it runs one through the given command, and fails if that does.
+func inOwnProcess(t *testing.T, command ...string) bool {
+	if os.Getenv(inChild) != "" {
+		return true
+	}
+	output, err := child(t, command...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return false
+}
+
 func TestNilSignalIsRefused(t *testing.T) {
 	assert.Panics(t, func() { signals.Notify(newLoop(t), nil, func() {}) })
 }
-
-// graces is a Server that tells what it was asked.
-type graces chan time.Duration
-
-func (g graces) Shutdown(grace time.Duration) { g <- grace }
 
 func TestSecondSignalEndsTheGrace(t *testing.T) {
 	for _, sigs := range [][2]syscall.Signal{{syscall.SIGINT, syscall.SIGINT}, {syscall.SIGTERM, syscall.SIGINT}} {
@@ -136,7 +157,6 @@ func TestSecondSignalEndsTheGrace(t *testing.T) {
 }
 
 func TestThirdSignalKillsTheProcess(t *testing.T) {
-	const inChild = "SIGNALS_TEST_OWN_PROCESS"
 	if os.Getenv(inChild) != "" {
 		asked := make(graces)
 		signals.Shutdown(asked, time.Hour)
@@ -145,7 +165,5 @@ func TestThirdSignalKillsTheProcess(t *testing.T) {
 			<-asked
 		}
 	}
-	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout="+patience.String())
-	child.Env = append(os.Environ(), inChild+"=1")
-	assert.EqualError(t, child.Run(), "signal: terminated")
+	assert.EqualError(t, child(t).Run(), "signal: terminated")
 }
