@@ -137,14 +137,15 @@ func (r *request) answer() afdEvents {
 
 // baseSocket returns the driver's own handle for fd, which differs if other software has wrapped Winsock.
 func baseSocket(fd int) (base windows.Handle, err error) {
-	const sioBaseHandle = 0x48000022
+	const socketType, sioBaseHandle = 0x1008, 0x48000022 // SO_TYPE and SIO_BASE_HANDLE
+	handle := windows.Handle(fd)
+	if _, err := windows.GetsockoptInt(handle, windows.SOL_SOCKET, socketType); err != nil {
+		if _, err := windows.GetFileType(handle); err != nil || fd < 0 {
+			return 0, os.NewSyscallError("poll", syscall.EBADF)
+		}
+		return 0, fmt.Errorf("only sockets can be polled on Windows: %w", errors.ErrUnsupported)
+	}
 	var size uint32
-	err = windows.WSAIoctl(windows.Handle(fd), sioBaseHandle, nil, 0, (*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), &size, nil, 0)
-	if err == nil {
-		return base, nil
-	}
-	if _, err := windows.GetFileType(windows.Handle(fd)); err != nil || fd < 0 {
-		return 0, os.NewSyscallError("poll", syscall.EBADF)
-	}
-	return 0, fmt.Errorf("only sockets can be polled on Windows: %w", errors.ErrUnsupported)
+	err = windows.WSAIoctl(handle, sioBaseHandle, nil, 0, (*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), &size, nil, 0)
+	return base, os.NewSyscallError("WSAIoctl", err)
 }

@@ -1,5 +1,5 @@
-// Package poller reports which file descriptors are ready, over epoll on Linux and kqueue on
-// macOS, FreeBSD, NetBSD, OpenBSD and DragonFly.
+// Package poller reports which file descriptors are ready, over epoll on Linux, kqueue on
+// macOS, FreeBSD, NetBSD, OpenBSD and DragonFly, and a completion port on Windows.
 //
 // A descriptor is registered under a [Token], and [Poller.Wait] returns the tokens of those that
 // are ready. A wait ends at a deadline that is finer than a millisecond, or when another goroutine

@@ -3,7 +3,7 @@ package poller_test
 import (
 	"fmt"
 	"log"
-	"os"
+	"net"
 	"time"
 
 	"github.com/evloop/evloop/poller"
@@ -14,28 +14,31 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	r, w, err := os.Pipe()
+	ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		log.Fatal(err)
 	}
-	const pipeToken = 42
-	if err := p.Add(int(r.Fd()), pipeToken, poller.Read); err != nil {
+	const listenerToken = 42
+	raw, _ := ln.SyscallConn()
+	_ = raw.Control(func(fd uintptr) { err = p.Add(int(fd), listenerToken, poller.Read) })
+	if err != nil {
 		log.Fatal(err)
 	}
-	defer r.Close()
-	defer w.Close()
+	defer ln.Close()
 	defer p.Close()
 
 	events := make([]poller.Event, 8)
 	n, err := p.Wait(events, time.Now().Add(250*time.Microsecond))
-	fmt.Println("before the write:", n, err)
+	fmt.Println("before a client connects:", n, err)
 
-	fmt.Fprint(w, "hello")
+	if client, err := net.Dial("tcp", ln.Addr().String()); err == nil {
+		defer client.Close()
+	}
 	n, err = p.Wait(events, time.Time{})
-	fmt.Println("after the write:", n, err)
+	fmt.Println("after:", n, err)
 	fmt.Println("token:", events[0].Token, "readable:", events[0].Ready&poller.Readable != 0)
 	// Output:
-	// before the write: 0 <nil>
-	// after the write: 1 <nil>
+	// before a client connects: 0 <nil>
+	// after: 1 <nil>
 	// token: 42 readable: true
 }

@@ -2,11 +2,11 @@ package poller
 
 import (
 	"net"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 )
 
 // patience bounds a wait for something that must happen.
@@ -104,30 +104,32 @@ type end struct {
 func own(t *testing.T, fd int) *end {
 	e := &end{t, fd}
 	t.Cleanup(e.close)
-	require.NoError(t, unix.SetNonblock(fd, true))
+	require.NoError(t, setNonblocking(fd))
 	return e
 }
 
 func (e *end) close() {
 	if e.fd >= 0 {
-		require.NoError(e.t, unix.Close(e.fd))
+		require.NoError(e.t, closeDescriptor(e.fd))
 		e.fd = -1
 	}
 }
 
 func (e *end) reset() {
-	require.NoError(e.t, unix.SetsockoptLinger(e.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}))
+	require.NoError(e.t, syscall.SetsockoptLinger(handle(e.fd), syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1}))
 	e.close()
 }
 
+func (e *end) closeWrite() { require.NoError(e.t, syscall.Shutdown(handle(e.fd), syscall.SHUT_WR)) }
+
 func (e *end) send(s string) {
-	_, err := unix.Write(e.fd, []byte(s))
+	_, err := write(e.fd, []byte(s))
 	require.NoError(e.t, err)
 }
 
 func (e *end) receive() string {
 	buf := make([]byte, 64)
-	n, err := unix.Read(e.fd, buf)
+	n, err := read(e.fd, buf)
 	require.NoError(e.t, err)
 	return string(buf[:n])
 }
@@ -135,8 +137,8 @@ func (e *end) receive() string {
 // fill writes until the kernel takes no more.
 func (e *end) fill() {
 	for chunk := make([]byte, 4096); ; {
-		if _, err := unix.Write(e.fd, chunk); err != nil {
-			require.ErrorIs(e.t, err, unix.EAGAIN)
+		if _, err := write(e.fd, chunk); err != nil {
+			require.ErrorIs(e.t, err, errWouldBlock)
 			return
 		}
 	}
@@ -145,23 +147,11 @@ func (e *end) fill() {
 // drain reads all that there is.
 func (e *end) drain() {
 	for chunk := make([]byte, 4096); ; {
-		if _, err := unix.Read(e.fd, chunk); err != nil {
-			require.ErrorIs(e.t, err, unix.EAGAIN)
+		if _, err := read(e.fd, chunk); err != nil {
+			require.ErrorIs(e.t, err, errWouldBlock)
 			return
 		}
 	}
-}
-
-func socketPair(t *testing.T) (ours, peer *end) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	require.NoError(t, err)
-	return own(t, fds[0]), own(t, fds[1])
-}
-
-func pipe(t *testing.T) (reader, writer *end) {
-	fds := make([]int, 2)
-	require.NoError(t, unix.Pipe(fds))
-	return own(t, fds[0]), own(t, fds[1])
 }
 
 func tcpPair(t *testing.T) (ours, peer *end) {
@@ -174,7 +164,7 @@ func tcpPair(t *testing.T) (ours, peer *end) {
 		raw, err := c.(*net.TCPConn).SyscallConn()
 		require.NoError(t, err)
 		var fd int
-		require.NoError(t, raw.Control(func(original uintptr) { fd, err = unix.Dup(int(original)) }))
+		require.NoError(t, raw.Control(func(original uintptr) { fd, err = duplicate(int(original)) }))
 		require.NoError(t, err)
 		return own(t, fd)
 	}

@@ -16,8 +16,8 @@ const MaxToken Token = math.MaxUint64 - 16
 
 // Interest is the set of conditions to report for a descriptor.
 //
-// With the empty set the descriptor stays registered and quiet. On Linux a hang-up or
-// an error is then still reported, once; elsewhere it waits until there is interest again.
+// With the empty set the descriptor stays registered and quiet, except that a connection's
+// failure, such as a reset, is still reported, once. On Linux so is a hang-up.
 type Interest uint8
 
 // The conditions to ask for. Combine them with |.
@@ -77,6 +77,7 @@ func New() (*Poller, error) {
 
 // Add registers fd, which stays the caller's and must be removed before it is closed.
 // A descriptor that is registered already gives EEXIST; a regular file or directory, EPERM.
+// On Windows fd is a socket's handle, and anything else gives [errors.ErrUnsupported].
 func (p *Poller) Add(fd int, t Token, i Interest) error {
 	if err := p.checkChange(t); err != nil {
 		return err

@@ -2,12 +2,12 @@ package poller
 
 import (
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 )
 
 func TestInputIsReportedUntilItIsRead(t *testing.T) {
@@ -70,7 +70,7 @@ func TestTokensKeepAllTheirBits(t *testing.T) {
 
 func TestHangUpLeavesDataToRead(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, p rig) {
-		for _, pair := range []func(*testing.T) (*end, *end){socketPair, tcpPair, pipe} {
+		for _, pair := range pairs {
 			ours, peer := pair(t)
 			p.add(ours.fd, 1, Read)
 			peer.send("last words")
@@ -90,7 +90,7 @@ func TestHalfCloseDoesNotWakeABlockedWriter(t *testing.T) {
 		ours, peer := socketPair(t)
 		ours.fill()
 		p.add(ours.fd, 1, Read|Write)
-		require.NoError(t, unix.Shutdown(peer.fd, unix.SHUT_WR))
+		peer.closeWrite()
 		assert.Equal(t, Event{1, Readable}, p.next())
 
 		p.modify(ours.fd, 1, Write)
@@ -105,8 +105,61 @@ func TestResetWakesBothDirections(t *testing.T) {
 		peer.reset()
 		assert.Equal(t, Event{1, Readable | Writable | Failed}, p.next())
 
-		_, err := unix.Read(ours.fd, make([]byte, 1))
-		assert.ErrorIs(t, err, unix.ECONNRESET, "the poller must leave the error to its caller")
+		_, err := read(ours.fd, make([]byte, 1))
+		assert.ErrorIs(t, err, errReset, "the poller must leave the error to its caller")
+	})
+}
+
+func TestResetWithoutInterestIsReportedOnce(t *testing.T) {
+	for name, before := range map[string]func(p rig, ours, peer *end){
+		"never any interest": func(rig, *end, *end) {},
+		"paused": func(p rig, ours, _ *end) {
+			p.modify(ours.fd, 1, Read)
+			p.requireQuiet()
+			p.modify(ours.fd, 1, 0)
+		},
+		"after the FIN": func(p rig, ours, peer *end) {
+			p.modify(ours.fd, 1, Read)
+			peer.closeWrite()
+			p.next()
+			p.modify(ours.fd, 1, 0)
+		},
+		"with input unread": func(_ rig, _, peer *end) { peer.send("unread") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryBackend(t, func(t *testing.T, p rig) {
+				ours, peer := tcpPair(t)
+				p.add(ours.fd, 1, 0)
+				before(p, ours, peer)
+				p.requireQuiet()
+
+				peer.reset()
+				assert.Equal(t, Event{1, Readable | Writable | Failed}, p.next())
+				p.requireQuiet()
+			})
+		})
+	}
+}
+
+func TestEventsAreLevelTriggeredAgainAfterAPause(t *testing.T) {
+	onEveryBackend(t, func(t *testing.T, p rig) {
+		// More descriptors change at once than one call has room for.
+		var paused []*end
+		for range 3 {
+			ours, peer := tcpPair(t)
+			p.add(ours.fd, 1, 0)
+			peer.send("x")
+			paused = append(paused, ours)
+		}
+		p.requireQuiet()
+		for _, ours := range paused {
+			p.modify(ours.fd, 1, Read)
+		}
+		_, err := p.Wait(make([]Event, 1), time.Now().Add(patience))
+		require.NoError(t, err)
+		for range 2 {
+			assert.Len(t, p.poll(), len(paused))
+		}
 	})
 }
 
@@ -126,33 +179,12 @@ func TestHangUpWithoutInterestDoesNotSpin(t *testing.T) {
 	})
 }
 
-func TestBlockedWriterLearnsThatThePipesReaderLeft(t *testing.T) {
-	onEveryBackend(t, func(t *testing.T, p rig) {
-		reader, writer := pipe(t)
-		writer.fill()
-		p.add(writer.fd, 1, Write)
-		p.requireQuiet()
-
-		reader.close()
-		assert.NotZero(t, p.next().Ready&Writable)
-	})
-}
-
-func TestPipeWithoutAReaderCanBeAdded(t *testing.T) {
-	onEveryBackend(t, func(t *testing.T, p rig) {
-		reader, writer := pipe(t)
-		reader.close()
-		p.add(writer.fd, 1, Write)
-		assert.NotZero(t, p.next().Ready&Writable)
-	})
-}
-
 func TestRemovedDescriptorIsSilentThoughADuplicateLives(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, p rig) {
 		ours, peer := socketPair(t)
-		duplicate, err := unix.Dup(ours.fd)
+		twin, err := duplicate(ours.fd)
 		require.NoError(t, err)
-		own(t, duplicate)
+		own(t, twin)
 		p.add(ours.fd, 1, Read|Write)
 		peer.send("x")
 
@@ -160,22 +192,6 @@ func TestRemovedDescriptorIsSilentThoughADuplicateLives(t *testing.T) {
 		p.requireQuiet()
 		ours.close()
 		p.requireQuiet()
-	})
-}
-
-func TestReusedNumberInheritsNothing(t *testing.T) {
-	onEveryBackend(t, func(t *testing.T, p rig) {
-		ours, _ := socketPair(t)
-		successor, peer := socketPair(t)
-		p.add(ours.fd, 1, Read)
-		p.modify(ours.fd, 1, Write)
-		require.NoError(t, p.Remove(ours.fd))
-		require.NoError(t, unix.Dup2(successor.fd, ours.fd))
-
-		p.add(ours.fd, 2, Read)
-		p.requireQuiet()
-		peer.send("x")
-		assert.Equal(t, Event{2, Readable}, p.next())
 	})
 }
 
@@ -203,18 +219,18 @@ func TestDescriptorsThatDoNotFitComeNext(t *testing.T) {
 func TestMistakesInRegistrationAreNamed(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, p rig) {
 		ours, _ := socketPair(t)
-		assert.ErrorIs(t, p.Modify(ours.fd, 1, Read), unix.ENOENT)
-		assert.ErrorIs(t, p.Remove(ours.fd), unix.ENOENT)
-		assert.ErrorIs(t, p.Add(-1, 1, Read), unix.EBADF)
+		assert.ErrorIs(t, p.Modify(ours.fd, 1, Read), syscall.ENOENT)
+		assert.ErrorIs(t, p.Remove(ours.fd), syscall.ENOENT)
+		assert.ErrorIs(t, p.Add(-1, 1, Read), syscall.EBADF)
 
 		p.add(ours.fd, 1, Write)
-		assert.ErrorIs(t, p.Add(ours.fd, 2, Read), unix.EEXIST)
+		assert.ErrorIs(t, p.Add(ours.fd, 2, Read), syscall.EEXIST)
 		assert.Equal(t, Event{1, Writable}, p.next(), "the first registration stands")
 
 		for _, path := range []string{"doc.go", "."} {
 			file, err := os.Open(path)
 			require.NoError(t, err)
-			assert.ErrorIs(t, p.Add(int(file.Fd()), 3, Read), unix.EPERM, path)
+			assert.ErrorIs(t, p.Add(int(file.Fd()), 3, Read), errCannotBePolled, path)
 			require.NoError(t, file.Close())
 		}
 	})

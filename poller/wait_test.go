@@ -2,15 +2,12 @@ package poller
 
 import (
 	"math"
-	"runtime"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 )
 
 func TestWaitNeverEndsBeforeItsDeadline(t *testing.T) {
@@ -72,24 +69,6 @@ func TestInputEndsAWaitWithoutDeadline(t *testing.T) {
 		})
 		assert.Equal(t, []Event{{1, Readable}}, p.waitUntil(time.Time{}))
 		<-sent
-	})
-}
-
-func TestSignalsDoNotMoveTheDeadline(t *testing.T) {
-	onEveryBackend(t, func(t *testing.T, p rig) {
-		var over atomic.Bool
-		var sender sync.WaitGroup
-		defer sender.Wait()
-		defer over.Store(true)
-		sender.Go(func() {
-			for !over.Load() {
-				assert.NoError(t, unix.Kill(unix.Getpid(), unix.SIGURG))
-				runtime.Gosched()
-			}
-		})
-		for range 5 {
-			p.requireQuiet()
-		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestFailedDialGivesOnCloseAloneWithTheErrorOfPackageNet(t *testing.T) {
 		r.mustRun()
 		assert.Equal(t, []string{"close"}, p.events)
 		_, want := net.Dial(test.network, test.addr)
-		require.EqualError(t, p.err, want.Error())
+		require.EqualError(t, p.err, strings.Replace(want.Error(), "connectex", "connect", 1)) // net's call on Windows
 	}
 	p := new(probe)
 	r.Dial("udp", dead.Addr().String(), p, nil)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 // tooLong fits the length field of UDP, but not together with the headers of IPv4.
@@ -80,6 +81,9 @@ func TestQueuedDatagramThatFailsIsReportedAndTheRestFollow(t *testing.T) {
 func TestRefusalOfAnEarlierDatagramCostsNoLaterOne(t *testing.T) {
 	for _, foundBy := range []string{"read", "write"} {
 		onBoth(t, func(t *testing.T, r *rig) {
+			if strings.Contains(t.Name(), "kernel") {
+				sockettest.SkipUnderWine(t, "Wine does not pass a refusal on")
+			}
 			c, err := Dial(r.Loop, r.peerAddr, ignore)
 			require.NoError(t, err)
 			var errs []error

@@ -26,6 +26,7 @@ type Queue struct {
 type entry struct {
 	token      uint64
 	registered bool
+	socket     bool
 	stale      bool   // it is listed in Queue.stale
 	interest   Filter // what the caller asked for
 	sent       Filter // what the kernel may hold
@@ -36,27 +37,43 @@ type entry struct {
 	slot        int32 // its place in the batch, counted from 1; 0 between waits
 }
 
-var descriptorFilters = [...]Filter{Read, Write}
+// resetWatch is the read filter with EV_CLEAR. A socket with no filter would report nothing. With this one it
+// reports a reset once, and unread input does not end every wait. The kernel holds it in place of Read.
+const resetWatch = User << 1
+
+// mostChanges is the most that appendChanges appends.
+const mostChanges = 3
 
 // needed returns the filters that the kernel should hold.
 func (e *entry) needed() Filter {
-	if e.watchReader && e.interest&Write != 0 {
+	switch {
+	case e.watchReader && e.interest&Write != 0:
 		return e.interest | Read
+	case e.socket && e.interest == 0:
+		return resetWatch
 	}
 	return e.interest
 }
 
 // appendChanges appends what brings the kernel up to date, and counts it as sent.
+// Deletions come first, since adding a filter again does not switch EV_CLEAR on or off.
 func (e *entry) appendChanges(changes []Kevent, fd int) []Kevent {
 	needed := e.needed()
 	missing, surplus := needed&^(e.sent&^e.refused), e.sent&^needed
 	e.sent, e.refused = needed, 0
-	for _, f := range descriptorFilters {
-		switch {
-		case missing&f != 0:
-			changes = append(changes, Kevent{Ident: fd, Filter: f, Flags: Add})
-		case surplus&f != 0:
-			changes = append(changes, Kevent{Ident: fd, Filter: f, Flags: Delete})
+	for _, step := range [...]struct {
+		due    Filter
+		filter Filter
+		flags  Flags
+	}{
+		{surplus & (Read | resetWatch), Read, Delete},
+		{surplus & Write, Write, Delete},
+		{missing & Read, Read, Add},
+		{missing & resetWatch, Read, Add | Clear},
+		{missing & Write, Write, Add},
+	} {
+		if step.due != 0 {
+			changes = append(changes, Kevent{Ident: fd, Filter: step.filter, Flags: step.flags})
 		}
 	}
 	return changes
@@ -85,7 +102,7 @@ func (q *Queue) Add(fd int, token uint64, interest Filter) error {
 	if q.lookup(fd) != nil {
 		return os.NewSyscallError("kevent", unix.EEXIST)
 	}
-	isPipe, err := classify(fd)
+	isPipe, isSocket, err := classify(fd)
 	if err != nil {
 		return err
 	}
@@ -93,9 +110,9 @@ func (q *Queue) Add(fd int, token uint64, interest Filter) error {
 		q.entries = slices.Grow(q.entries, missing)[:fd+1]
 	}
 	e := &q.entries[fd]
-	*e = entry{token: token, registered: true, stale: e.stale, interest: interest, watchReader: isPipe}
+	*e = entry{token: token, registered: true, stale: e.stale, interest: interest, socket: isSocket, watchReader: isPipe}
 
-	var room [len(descriptorFilters)]Kevent
+	var room [mostChanges]Kevent
 	for _, c := range e.appendChanges(room[:0], fd) {
 		err := change(q.kernel, c)
 		if err == nil {
@@ -130,7 +147,7 @@ func (q *Queue) Remove(fd int) error {
 	*e = entry{stale: e.stale, sent: e.sent}
 
 	var failure error
-	var room [len(descriptorFilters)]Kevent
+	var room [mostChanges]Kevent
 	for _, c := range e.appendChanges(room[:0], fd) {
 		if err := change(q.kernel, c); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EBADF) {
 			failure = errors.Join(failure, err)
@@ -178,16 +195,16 @@ func change(k Kernel, c Kevent) error {
 
 // classify refuses what kqueue would accept and then report wrongly: a regular file or directory
 // is ready always or only once, and on macOS a named FIFO never says that its last writer left.
-func classify(fd int) (isPipe bool, err error) {
+func classify(fd int) (isPipe, isSocket bool, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
-		return false, os.NewSyscallError("fstat", err)
+		return false, false, os.NewSyscallError("fstat", err)
 	}
 	kind := stat.Mode & unix.S_IFMT
 	isPipe = kind == unix.S_IFIFO
 	namedOnMac := isPipe && runtime.GOOS == "darwin" && stat.Dev != 0 // a plain pipe is on no device
 	if kind == unix.S_IFREG || kind == unix.S_IFDIR || namedOnMac {
-		return false, os.NewSyscallError("kevent", unix.EPERM)
+		return false, false, os.NewSyscallError("kevent", unix.EPERM)
 	}
-	return isPipe, nil
+	return isPipe, kind == unix.S_IFSOCK, nil
 }

@@ -247,6 +247,16 @@ func TestErrorEntryIsNotATimeout(t *testing.T) {
 	assert.Equal(t, reports{other: "read"}, r.poll(8))
 }
 
+func TestRefusedWatchForAResetDoesNotFailTheResumedSocket(t *testing.T) {
+	r := newRig(t, false)
+	fd := r.socket()
+	r.refusals[kqueue.Kevent{Ident: fd, Filter: read, Flags: kqueue.Add | kqueue.Clear}] = unix.ENOMEM
+	r.add(fd, 0)
+	assert.Empty(t, r.poll(8))
+	r.modify(fd, read) // which first deletes the watch that the kernel never had
+	assert.Equal(t, reports{fd: "read"}, r.poll(8))
+}
+
 func TestEOFMeansWhatItsFilterSays(t *testing.T) {
 	for _, tc := range []struct {
 		event kqueue.Kevent

@@ -5,6 +5,7 @@ package kqueue
 import (
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -101,7 +102,7 @@ func timeoutUntil(deadline time.Time) time.Duration {
 }
 
 // gatherChanges builds the change list. An error with no room in the event list would fail
-// the call and skip the later changes, so those beyond that room are applied one by one.
+// the call and skip the later changes, so those beyond that room are applied one by one, in order.
 func (q *Queue) gatherChanges() {
 	for _, fd := range q.stale {
 		e := &q.entries[fd]
@@ -110,14 +111,15 @@ func (q *Queue) gatherChanges() {
 	}
 	q.stale = q.stale[:0]
 
-	for len(q.changes) > q.batch.room-len(q.batch.events) {
-		last := q.changes[len(q.changes)-1]
-		q.changes = q.changes[:len(q.changes)-1]
-		if change(q.kernel, last) != nil {
-			last.Flags = Error
-			q.receive(last)
+	applied := 0
+	for ; len(q.changes)-applied > q.batch.room-len(q.batch.events); applied++ {
+		c := q.changes[applied]
+		if errno, failed := errors.AsType[unix.Errno](change(q.kernel, c)); failed {
+			c.Flags, c.Errno = Error, errno
+			q.receive(c)
 		}
 	}
+	q.changes = slices.Delete(q.changes, 0, applied)
 }
 
 // receive adds what one entry of the kernel's event list means to the batch.
@@ -129,6 +131,7 @@ func (q *Queue) receive(ev Kevent) {
 	e := q.lookup(ev.Ident)
 	switch {
 	case e == nil:
+	case ev.Flags&Error != 0 && ev.Errno == unix.ENOENT: // a filter that was to be deleted has gone already
 	case ev.Flags&Error != 0:
 		if q.refuse(ev.Ident, ev.Filter) {
 			q.report(ev.Ident, Read|Write, true)
@@ -139,7 +142,7 @@ func (q *Queue) receive(ev Kevent) {
 		q.report(ev.Ident, e.interest, false) // This may be all that a pipe's writer is told.
 	case e.interest&ev.Filter != 0:
 		q.report(ev.Ident, ev.Filter, false) // On the write filter, EOF is not the end of our input.
-	default:
+	case e.watchReader:
 		// Input that nobody wants, on a pipe that runs both ways, would end every wait.
 		e.watchReader = false
 		q.markStale(ev.Ident)

@@ -36,7 +36,8 @@ type Kernel struct {
 type note struct {
 	ident  int
 	filter kqueue.Filter
-	clear  bool   // EV_CLEAR, which only the user event honours here
+	clear  bool   // EV_CLEAR, which adding the note again does not change
+	seen   int16  // with clear, the states that have been reported, and so do not count again
 	inode  uint64 // tells a descriptor from the next one with its number
 	pipe   bool
 }
@@ -134,7 +135,8 @@ func (k *Kernel) collect(events []kqueue.Kevent, timeout time.Duration) (n int, 
 	k.notes, k.reported = k.notes[:0], k.reported[:0]
 	for i, note := range k.waiting {
 		state := k.states[i].Revents
-		ev, ready := note.event(state)
+		ev, ready := note.event(state | note.seen)
+		ready = ready && state != 0
 		switch {
 		case state != 0 && note.wasClosed(): // closing removes a descriptor's notes
 		case !ready || n == len(events):
@@ -142,10 +144,12 @@ func (k *Kernel) collect(events []kqueue.Kevent, timeout time.Duration) (n int, 
 		default:
 			events[n] = ev
 			n++
-			k.reported = append(k.reported, note)
 			if note.filter == kqueue.User && note.clear {
 				_, _ = unix.Read(k.doorbell, make([]byte, 8))
+			} else if note.clear {
+				note.seen |= state
 			}
+			k.reported = append(k.reported, note)
 		}
 	}
 	k.notes = append(k.notes, k.reported...)
@@ -155,10 +159,12 @@ func (k *Kernel) collect(events []kqueue.Kevent, timeout time.Duration) (n int, 
 func (k *Kernel) await(timeout time.Duration) error {
 	k.states = k.states[:0]
 	for _, n := range k.waiting {
-		switch n.filter {
-		case kqueue.Read:
-			k.states = append(k.states, unix.PollFd{Fd: int32(n.ident), Events: unix.POLLIN | unix.POLLRDHUP})
-		case kqueue.Write:
+		switch {
+		case n.seen&(unix.POLLHUP|unix.POLLERR) != 0: // poll(2) cannot mask these, and nothing follows them
+			k.states = append(k.states, unix.PollFd{Fd: -1})
+		case n.filter == kqueue.Read:
+			k.states = append(k.states, unix.PollFd{Fd: int32(n.ident), Events: (unix.POLLIN | unix.POLLRDHUP) &^ n.seen})
+		case n.filter == kqueue.Write:
 			k.states = append(k.states, unix.PollFd{Fd: int32(n.ident), Events: unix.POLLOUT})
 		default:
 			k.states = append(k.states, unix.PollFd{Fd: int32(k.doorbell), Events: unix.POLLIN})

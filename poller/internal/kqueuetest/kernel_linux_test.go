@@ -89,6 +89,19 @@ func TestUserEventFiresOnceUnlessClearCancelsIt(t *testing.T) {
 	assert.ErrorIs(t, k.Change(user(kqueue.Add)), unix.EINVAL)
 }
 
+func TestClearedFilterFiresOncePerChangeUntilItIsDeleted(t *testing.T) {
+	k, fd, peer := setUp(t)
+	assert.Equal(t, list{reading(fd, 0)}, poll(t, k, 4, reading(fd, kqueue.Add|kqueue.Clear)))
+	assert.Empty(t, poll(t, k, 4, reading(fd, kqueue.Add)), "adding again does not take EV_CLEAR off")
+
+	require.NoError(t, unix.Shutdown(peer, unix.SHUT_WR))
+	assert.Equal(t, list{reading(fd, kqueue.EOF)}, poll(t, k, 4))
+	assert.Empty(t, poll(t, k, 4))
+
+	assert.Len(t, poll(t, k, 4, reading(fd, kqueue.Delete), reading(fd, kqueue.Add)), 1)
+	assert.Len(t, poll(t, k, 4), 1)
+}
+
 func TestTimeoutOutOfRangeIsRefused(t *testing.T) {
 	k, _, _ := setUp(t)
 	for _, timeout := range []time.Duration{-time.Second, longestTimeout + 1} {

@@ -31,6 +31,14 @@ func SkipOnWindows(t testing.TB, reason string) {
 	}
 }
 
+// SkipUnderWine skips the test there, for the given reason.
+func SkipUnderWine(t testing.TB, reason string) {
+	t.Helper()
+	if underWine() {
+		t.Skip(reason)
+	}
+}
+
 // SkipUnlessLinux skips the test on every other system, for the given reason.
 func SkipUnlessLinux(t testing.TB, reason string) {
 	t.Helper()

@@ -14,6 +14,8 @@ import (
 
 const descriptorStep = 1
 
+func underWine() bool { return false }
+
 // IsOpen reports whether fd is open; on Windows, whether it is a socket.
 func IsOpen(fd int) bool {
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)

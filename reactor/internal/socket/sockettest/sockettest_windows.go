@@ -14,6 +14,10 @@ const descriptorStep = 4
 
 var winsock = windows.NewLazySystemDLL("ws2_32.dll")
 
+func underWine() bool {
+	return windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil
+}
+
 // IsOpen reports whether fd is a socket.
 func IsOpen(fd int) bool {
 	const socketType = 0x1008 // SO_TYPE
