@@ -21,16 +21,18 @@
 // Package udp works too, and the test talks to it through [ListenPacket]. A UDP socket holds 8 MiB of
 // datagrams, and drops those that come after. One that was dialed learns when its peer's port is closed.
 //
-// There are no real descriptors: Watch, adopting a socket, and the Control of a SyscallConn or of a UDP
-// socket fail with [errors.ErrUnsupported], and a config's Control is not called.
+// [Option] puts the loops of a group on the network. A loop or a group can adopt a listener from Listen,
+// which keeps its backlog until the last of them has closed it, so a restart can be tested.
+//
+// There are no real descriptors: Watch, adopting any other socket, and the Control of a SyscallConn or of a
+// UDP socket fail with [errors.ErrUnsupported], and a config's Control is not called.
 //
 // # Faults and replay
 //
 // Packets take no time, and the loop runs alongside the test's goroutines, until [Inject] is called.
-// From then on a seed decides how packets are split and delayed, which writes fall short, what is
-// reset, which datagrams are lost, doubled or overtaken,
-// and when the loop's jobs, look-ups and handshakes run. Time passes as they do, so wait for
-// a result or sleep, instead of calling Wait. A test that fails shows its seed.
+// From then on a seed decides how packets are split and delayed, which writes fall short, what is reset, which
+// datagrams are lost, doubled or overtaken, and when the loop's jobs, look-ups and handshakes run. Time passes
+// as they do, so wait for a result or sleep, instead of calling Wait. A test that fails shows its seed.
 //
 // The same seed gives the same callbacks at the same times, also under the race detector, provided
 // that the test has no race of its own:

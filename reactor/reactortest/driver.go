@@ -40,7 +40,7 @@ type driver struct {
 	lastStart  time.Time
 }
 
-// A pollable is a *socket, a *listener or a *packetSocket.
+// A pollable is a *socket, a listener's *share or a *packetSocket.
 type pollable interface {
 	ready() poller.Ready
 	hungUp() bool
@@ -56,11 +56,14 @@ type file struct {
 	candidate  bool
 }
 
-func (n *network) newDriver() *driver {
+func (n *network) newDriver(ownSlot bool) *driver {
 	n.Lock()
 	defer n.Unlock()
 	n.loops++
 	d := &driver{net: n, host: host{id: n.loops, slot: loopSlot}}
+	if ownSlot {
+		d.host.slot = firstMemberSlot + slot(n.loops)%memberSlots
+	}
 	d.luck = n.newLuck(d.host.newSocketID())
 	d.changed.L = n
 	return d
@@ -159,6 +162,13 @@ func (d *driver) Remove(fd int) error {
 func (d *driver) Poll(events []poller.Event) (int, error) { return d.Wait(events, time.Now()) }
 
 func (d *driver) Wait(events []poller.Event, deadline time.Time) (int, error) {
+	if own := d.host.slot; own != loopSlot && d.luck.rand != nil {
+		// Loops start together, and may have the same timers. Each waits for its slot, to take turns.
+		time.Sleep(time.Until(own.notBefore(time.Now())))
+		if !deadline.IsZero() {
+			deadline = own.notBefore(deadline)
+		}
+	}
 	if d.spins >= freeSpins && passed(deadline) {
 		time.Sleep(spinCost)
 	}
@@ -200,7 +210,7 @@ func (d *driver) Wake() error {
 	if d.closed {
 		return poller.ErrClosed
 	}
-	d.net.schedule(time.Now(), loopSlot, 0, func() {
+	d.net.schedule(time.Now(), d.host.slot, 0, func() {
 		d.woken = true
 		d.changed.Signal()
 	})

@@ -13,7 +13,7 @@ import (
 // socket panics if fd is not an open socket: the loop must never use a number that it has closed.
 func (d *driver) socket(fd int) *socket { return d.files[fd].pollable.(*socket) }
 
-func (d *driver) listener(fd int) *listener { return d.files[fd].pollable.(*listener) }
+func (d *driver) listener(fd int) *share { return d.files[fd].pollable.(*share) }
 
 func (d *driver) Resolve(_ context.Context, _ *net.Resolver, _, host, port string) ([]netip.AddrPort, error) {
 	d.net.Lock()
@@ -72,7 +72,41 @@ func (d *driver) ConnectResult(fd int) error {
 	return os.NewSyscallError("connect", s.takeFailure())
 }
 
-func (*driver) Adopt(syscall.Conn, *seam.SocketOptions) (int, error) { return -1, errNotSimulated }
+// Adopt takes only a listener of the same network.
+func (d *driver) Adopt(socket syscall.Conn, opts *seam.SocketOptions) (fd int, err error) {
+	raw, _ := socket.SyscallConn() // ours never fails
+	d.net.Lock()
+	defer d.net.Unlock()
+	switch original, _ := raw.(noRawConn); {
+	case original.listener == nil || original.listener.net != d.net:
+		return -1, errNotSimulated
+	case original.listener.closed:
+		return -1, net.ErrClosed
+	default:
+		ln := original.listener.share(&d.host)
+		fd, ln.changed = d.open(ln)
+		ln.opts = *opts
+		return fd, nil
+	}
+}
+
+func (d *driver) Detach(fd int) seam.Detached {
+	d.net.Lock()
+	defer d.net.Unlock()
+	s := d.socket(fd)
+	d.free(fd)
+	s.changed = func() {}
+	return s
+}
+
+func (s *socket) AttachTo(to seam.Driver) (fd int) {
+	d := to.(*driver)
+	d.net.Lock()
+	defer d.net.Unlock()
+	s.slot = d.host.slot
+	fd, s.changed = d.open(s)
+	return fd
+}
 
 func (d *driver) Recv(fd int, p []byte) (int, error) {
 	d.net.Lock()
@@ -137,10 +171,17 @@ func (d *driver) Addrs(fd int) (local, remote net.Addr) {
 	return s.local.addr(), s.remote.addr()
 }
 
-func (*driver) RawConn(int) syscall.RawConn { return noRawConn{} }
+func (d *driver) RawConn(fd int) syscall.RawConn {
+	d.net.Lock()
+	defer d.net.Unlock()
+	ln, _ := d.files[fd].pollable.(*share)
+	return noRawConn{ln}
+}
 
 // noRawConn keeps our numbers from reaching a system call, where they would name some real file.
-type noRawConn struct{}
+type noRawConn struct {
+	listener *share // if it is one
+}
 
 func (noRawConn) Control(func(uintptr)) error    { return errNotSimulated }
 func (noRawConn) Read(func(uintptr) bool) error  { return errNotSimulated }

@@ -3,13 +3,15 @@ package reactortest
 import (
 	"net"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // Listen is [net.Listen] on the network of t, for "tcp", "tcp4", "tcp6" and "unix". It gives a loop
-// something to dial. The connections that it accepts are of type *[Conn]. It is closed when the test ends.
+// something to dial, or to adopt as a supervisor's socket.
+// The connections that it accepts are of type *[Conn]. It is closed when the test ends.
 func Listen(t testing.TB, network, addr string) (net.Listener, error) {
 	n := networkOf(t)
 	n.Lock()
@@ -26,7 +28,7 @@ func Listen(t testing.TB, network, addr string) (net.Listener, error) {
 }
 
 type blockingListener struct {
-	listener *listener
+	listener *share
 	changed  sync.Cond
 }
 
@@ -53,6 +55,9 @@ func (b *blockingListener) Close() error {
 }
 
 func (b *blockingListener) Addr() net.Addr { return b.listener.at.addr() }
+
+// SyscallConn lets a loop adopt the listener.
+func (b *blockingListener) SyscallConn() (syscall.RawConn, error) { return noRawConn{b.listener}, nil }
 
 func (b *blockingListener) closedError(op string) error {
 	return &net.OpError{Op: op, Net: b.Addr().Network(), Addr: b.Addr(), Err: net.ErrClosed}

@@ -24,16 +24,29 @@ const processors = 4
 // When the test ends, the loop is stopped and closed.
 func New(t testing.TB, opts ...reactor.Option) *reactor.Loop {
 	t.Helper()
-	d := networkOf(t).newDriver()
-	l, err := reactor.New(append([]reactor.Option{
-		func(_ *reactor.Loop, s *seam.Settings) { s.Driver, s.Processors = d, processors },
-		reactor.WithErrorHandler(func(err error) { d.fail(t, err) }),
-	}, opts...)...)
+	l, err := reactor.New(append([]reactor.Option{networkOf(t).newDriver(false).option(t)}, opts...)...)
 	if err != nil {
 		t.Fatalf("reactortest: %v", err)
 	}
-	t.Cleanup(func() { d.tearDown(t, l) })
 	return l
+}
+
+// Option makes each loop that is given it what [New] would return. It is for code that makes its own
+// loops, such as package group. Put it first, so that an error handler of your own replaces the test's.
+func Option(t testing.TB) reactor.Option {
+	return func(l *reactor.Loop, s *seam.Settings) { networkOf(t).newDriver(true).option(t)(l, s) }
+}
+
+func (d *driver) option(t testing.TB) reactor.Option {
+	return func(l *reactor.Loop, s *seam.Settings) {
+		s.Driver, s.Processors = d, processors
+		reactor.WithErrorHandler(func(err error) { d.fail(t, err) })(l, s)
+		t.Cleanup(func() {
+			if made := seam.Inside(l).Driver() != nil; made {
+				d.tearDown(t, l)
+			}
+		})
+	}
 }
 
 func (d *driver) fail(t testing.TB, err error) {

@@ -128,7 +128,10 @@ const (
 	connectSlot
 	firstGoroutineSlot
 
-	goroutineSlots = slot(time.Microsecond) - firstGoroutineSlot
+	goroutineSlots = firstMemberSlot - firstGoroutineSlot
+	// The loops of a group have a slot each, as they act on one another.
+	firstMemberSlot = slot(time.Microsecond) - memberSlots
+	memberSlots     = 64
 )
 
 // after returns the first instant of the slot that is later than t.
@@ -139,6 +142,8 @@ func (s slot) after(t time.Time) time.Time {
 	}
 	return at
 }
+
+func (s slot) notBefore(t time.Time) time.Time { return s.after(t.Add(-1)) }
 
 // schedule has deliver run, under the lock, as soon after earliest as the slot allows.
 // It returns when that is.

@@ -64,6 +64,9 @@ type Sockets interface {
 	// Adopt returns a non-blocking duplicate of a stream socket, with opts applied.
 	Adopt(socket syscall.Conn, opts *SocketOptions) (fd int, err error)
 
+	// Detach takes a socket that Accept has just returned out of this Driver, for another loop's.
+	Detach(fd int) Detached
+
 	// Recv returns 0 and nil at the end of the input.
 	Recv(fd int, p []byte) (int, error)
 	Send(fd int, p []byte) (int, error)
@@ -83,6 +86,12 @@ type Sockets interface {
 	Addrs(fd int) (local, remote net.Addr)
 	// RawConn gives access to fd, which must stay open while it is used.
 	RawConn(fd int) syscall.RawConn
+}
+
+// A Detached is a socket on its way between two Drivers of one kind.
+type Detached interface {
+	// AttachTo is called once, on the goroutine of the Driver's loop.
+	AttachTo(Driver) (fd int)
 }
 
 // MaxBuffers is the most that SendBuffers is given. It is well below IOV_MAX everywhere.

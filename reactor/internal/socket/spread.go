@@ -6,7 +6,16 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
+
+// Detach implements seam.Sockets. A descriptor belongs to the whole process, so there is nothing to do.
+func (*Driver) Detach(fd int) seam.Detached { return detached(fd) }
+
+type detached int
+
+func (fd detached) AttachTo(seam.Driver) int { return int(fd) }
 
 // mostSharers is how many sockets FreeBSD spreads over. A further one binds, and gets nothing.
 const mostSharers = 256
