@@ -38,7 +38,7 @@ type lease struct {
 	waits    int       // that events have ended since then
 	expected int       // how many waits the term should take, going by the last
 
-	goroutines int  // how many the program had when the term began
+	goroutines int  // how many the program had at the last wait
 	alone      bool // no other processor is free, so nothing else runs unless we yield
 
 	pause       time.Duration
@@ -89,7 +89,7 @@ func (l *lease) renew() bool {
 	l.expected = int(time.Duration(l.waits) * leaseTerm / now.Sub(l.since))
 	l.since, l.waits = now, 0
 	l.terms++
-	l.goroutines, l.alone = runtime.NumGoroutine(), wanted == processors
+	l.alone = wanted == processors
 	return true
 }
 

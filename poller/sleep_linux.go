@@ -48,9 +48,11 @@ func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, e
 func (b *backend) keepLease() bool {
 	l := &b.lease
 	// A goroutine that the caller has started is next in line on this processor.
-	if l.inTheWay = l.inTheWay || runtime.NumGoroutine() > l.goroutines; l.inTheWay {
+	goroutines := runtime.NumGoroutine()
+	if l.inTheWay = l.inTheWay || goroutines > l.goroutines; l.inTheWay {
 		return false
 	}
+	l.goroutines = goroutines
 	// Counting waits spares most of them a look at the clock. If fewer come, the alarm rings.
 	if l.waits < l.expected && b.alarm.isSet() || !l.termIsOver() {
 		if l.alone {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/cmd/bench/internal/report"
 	"github.com/evloop/evloop/cmd/bench/internal/suite"
 )
 
@@ -22,6 +23,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"-peers libev":              `no peer "libev"; there are evloop, libuv`,
 		"-extra /bin/true":          "want NAME=COMMAND",
 		"-extra libuv=/bin/true":    `already has a contestant named "libuv"`,
+		"-publish -quick":           "-publish needs a whole run",
+		"-publish -only churn":      "-publish needs a whole run",
 		"-rounds -1":                "-rounds must not be negative",
 		"-turn 0":                   "-turn must be at least",
 		"-peers libuv gnet -rounds": `unexpected argument "gnet"`,
@@ -44,13 +47,28 @@ func TestFlagsChooseWorkloadsAndContestants(t *testing.T) {
 func TestRunGoesOnPastAContestantThatFails(t *testing.T) {
 	dir := t.TempDir()
 	out, err := exec.Command("go", "run", ".", "-quick", "-only", "echo-100", "-peers", "net",
-		"-extra", "broken=false", "-out", dir).CombinedOutput()
+		"-extra", "broken=false", "-base", "HEAD", "-out", dir).CombinedOutput()
 	require.Error(t, err)
 	require.Contains(t, string(out), "bench: could not measure broken in echo-100\n")
 
 	tables, err := os.ReadFile(filepath.Join(dir, "results.md"))
 	require.NoError(t, err)
 	assert.Regexp(t, `\| net +\| [\d.]+ .s +\| \d+\.\d+ `, string(tables))
+	assert.Regexp(t, `\| [0-9a-f]{7,} +\| [\d.]+ .s +\| \d+\.\d+ `, string(tables), "the commit")
 	assert.Contains(t, string(tables), "No figures for broken: ended with exit status 1")
 	assert.FileExists(t, filepath.Join(dir, "results.svg"))
+}
+
+func TestPerformancePageHasAPlaceForTheFigures(t *testing.T) {
+	page, err := os.ReadFile("../../docs/performance.md")
+	require.NoError(t, err)
+	docs := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(docs, "performance.md"), page, 0o644))
+	require.NoError(t, publish(&report.Report{Machine: "an abacus"}, docs))
+
+	page, err = os.ReadFile(filepath.Join(docs, "performance.md"))
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "Measured on an abacus.")
+	assert.Contains(t, string(page), "## Method")
+	assert.FileExists(t, filepath.Join(docs, "performance.svg"))
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"sync"
@@ -53,6 +55,7 @@ func TestEveryLoadCountsWhatTheServerAnswered(t *testing.T) {
 	loads := map[string]func(*Pool) (int, error){
 		"saturate": func(p *Pool) (int, error) { return p.Saturate(10 * time.Millisecond) },
 		"churn":    func(p *Pool) (int, error) { return p.Churn(10 * time.Millisecond) },
+		"reset":    func(p *Pool) (int, error) { return p.ChurnByReset(10 * time.Millisecond) },
 		"exchange": func(p *Pool) (int, error) { return 10, p.Exchange(10) },
 		"pace": func(p *Pool) (int, error) {
 			latencies, err := p.Pace(1000, 10*time.Millisecond)
@@ -153,4 +156,52 @@ func TestChatLineMustArriveExactlyOnce(t *testing.T) {
 	assert.Equal(t, 2*4, deliveries)
 	_, err = talk(2)
 	assert.ErrorContains(t, err, "repeated line")
+}
+
+func TestCompressedTextMustBeWholeCompressedAndRight(t *testing.T) {
+	text := quotes(1)
+	require.Len(t, text, 1<<10)
+	frame := serverFrame(textFrame|compressed, deflate(text))
+	for cut := range len(frame) {
+		used, err := compressedText(frame[:cut], text)
+		require.NoError(t, err)
+		require.Zero(t, used)
+	}
+	used, err := compressedText(frame, text)
+	assert.NoError(t, err)
+	assert.Equal(t, len(frame), used)
+
+	_, err = compressedText(frame, quotes(2))
+	assert.ErrorContains(t, err, "wrong reply")
+	_, err = compressedText(serverFrame(textFrame, text), text)
+	assert.ErrorContains(t, err, "wrong reply")
+}
+
+func TestNewcomersWithAWrongReplyCountAsFailed(t *testing.T) {
+	const busy, newcomers = 2, 10
+	var busyClients sync.Map
+	var seen atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, known := busyClients.Load(r.RemoteAddr)
+		if !known {
+			n := seen.Add(1)
+			if n <= busy {
+				busyClients.Store(r.RemoteAddr, nil)
+			} else if n%2 == 0 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		}
+		fmt.Fprint(w, "Hello, World!")
+	}))
+	defer server.Close()
+	addr := netip.MustParseAddrPort(server.Listener.Addr().String())
+	pool, err := Open(addr, Hello(4), busy)
+	require.NoError(t, err)
+	defer pool.Close()
+
+	waits, failed, err := pool.Newcomers(newcomers, nil)
+	require.NoError(t, err)
+	assert.Equal(t, newcomers/2, failed)
+	assert.NotContains(t, waits, time.Duration(0))
+	assert.ErrorContains(t, Get(addr, "/", []byte("Goodbye")), "wrong reply")
 }
