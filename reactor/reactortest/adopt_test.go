@@ -17,7 +17,7 @@ func TestAdoptedListenerKeepsItsBacklogBetweenTwoLoops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		supervisor, err := reactortest.Listen(t, "tcp", "127.0.0.1:0")
 		require.NoError(t, err)
-		addr := supervisor.Addr().String()
+		addr := supervisor.Addr()
 		for _, name := range []string{"old", "new"} {
 			waiting := dial(t, addr)
 			l, err := reactor.New(reactortest.Option(t))
@@ -34,7 +34,7 @@ func TestAdoptedListenerKeepsItsBacklogBetweenTwoLoops(t *testing.T) {
 			require.NoError(t, l.Close())
 		}
 		require.NoError(t, supervisor.Close())
-		_, err = reactortest.Dial(t, "tcp", addr)
+		_, err = reactortest.Dial(t, "tcp", addr.String())
 		assert.ErrorIs(t, err, syscall.ECONNREFUSED)
 		_, err = reactortest.New(t).AdoptListener(supervisor, new(recorder).newHandler, nil)
 		assert.ErrorIs(t, err, net.ErrClosed)
