@@ -10,7 +10,11 @@ import (
 
 func proxyWorkloads() []workload {
 	copier := goPeer("io.Copy", "iocopy").with("-to", upstream)
-	relays := []contestant{shipped("examples/tcp-proxy").listening().with("-to", upstream), copier, haproxy("tcp")}
+	relays := func(splice string) []contestant {
+		tuned := haproxy("tcp")
+		tuned.values = map[string]string{"{splice}": splice}
+		return []contestant{shipped("examples/tcp-proxy").listening().with("-to", upstream), copier, tuned}
+	}
 	greeter, fileServer := goPeer("fasthttp", "fasthttp"), goPeer("net/http", "nethttp").with("-dir", filesDir)
 	ourFiles := httpServer().with("-dir", filesDir)
 	greeting := func(j job) func(*turn) (measure.Sample, error) {
@@ -24,12 +28,12 @@ func proxyWorkloads() []workload {
 	all := []workload{
 		{
 			name: "relay-small", title: "CPU per small reply through the TCP proxy, 64 connections",
-			contestants: relays, upstream: greeter, measure: greeting(job{path: "/", connections: 64}),
+			contestants: relays("no option splice-response"), upstream: greeter, measure: greeting(job{path: "/", connections: 64}),
 			targets: []report.Target{atMost(measure.CPU, 0.95, "HAProxy")},
 		},
 		{
 			name: "relay-1m", title: "CPU per reply of 1 MiB through the TCP proxy, 16 connections",
-			contestants: relays, upstream: fileServer, measure: file(largeFile, 16),
+			contestants: relays("option splice-response"), upstream: fileServer, measure: file(largeFile, 16),
 			targets: []report.Target{atMost(measure.CPU, 0.85, copier.name)},
 		},
 		{
