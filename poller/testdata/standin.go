@@ -2,6 +2,8 @@
 // the kqueue logic without a BSD kernel. From the root of the module:
 //
 //	go test -overlay poller/testdata/standin.json ./...
+//
+// With EVLOOP_STAND_IN set to freebsd or macos, the socket calls answer as on that system too.
 
 package poller
 

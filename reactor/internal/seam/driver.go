@@ -49,7 +49,8 @@ type Readiness interface {
 
 // Sockets are the calls on stream sockets. None blocks. Descriptors are small integers, and
 // may be reused after CloseSocket. Accept, Recv, Send and SendBuffers fail with a bare
-// syscall.Errno, never EINTR, and EAGAIN when they would block.
+// syscall.Errno, never EINTR, and EAGAIN when they would block. On Windows some wrap Winsock's number
+// instead, so match them with errors.Is.
 type Sockets interface {
 	// Listen returns a listening socket and its address. Its errors are those of net.Listen.
 	Listen(network, addr string, opts *SocketOptions) (fd int, bound net.Addr, err error)
@@ -73,11 +74,12 @@ type Sockets interface {
 	// SendBuffers sends at most MaxBuffers buffers, none of them empty, as one.
 	SendBuffers(fd int, buffers [][]byte) (int, error)
 	// Undelivered returns how many sent bytes have not reached the peer; 0 if that cannot be known.
+	// What a reset has kept from the peer goes on counting.
 	Undelivered(fd int) int
 	// PendingError returns and clears the error that a poller.Failed event announced.
 	PendingError(fd int) error
 	ShutdownWrite(fd int) error
-	// CloseSocket frees fd. With reset, or with input unread, the peer sees a reset.
+	// CloseSocket frees fd. With reset the peer sees a reset, and on Linux and Windows also if input is unread.
 	CloseSocket(fd int, reset bool)
 	// CloseListener frees fd, and removes the file of a Unix socket that Listen made.
 	CloseListener(fd int)

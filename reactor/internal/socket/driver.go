@@ -56,7 +56,7 @@ func (d *Driver) state(fd int) *state {
 func (d *Driver) release(fd int) {
 	*d.state(fd) = state{}
 	delete(d.failures, fd)
-	closeSocket(fd)
+	d.kernel.close(fd)
 }
 
 // expose notes that code other than ours has had fd.

@@ -20,10 +20,13 @@ type kernel interface {
 	// tcpClosed reports whether the connection is in TCP's state CLOSED. Only macOS is asked.
 	tcpClosed(fd int) bool
 	shutdownWrite(fd int) error
+	close(fd int)
 }
 
 // system is the real kernel. Each system's files have its methods.
 type system struct{}
+
+func (system) close(fd int) { closeSocket(fd) }
 
 // A manner is what the Driver has to make up for on one system.
 type manner struct {
