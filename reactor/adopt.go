@@ -31,7 +31,7 @@ func (l *Loop) AdoptListener(ln net.Listener, newHandler func() Handler, cfg *Li
 	if ln, ok := ln.(*net.UnixListener); ok {
 		ln.SetUnlinkOnClose(false)
 	}
-	adopted.addr = addr
+	adopted.addr, adopted.shared = addr, true
 	return adopted.start()
 }
 

@@ -1,6 +1,7 @@
 package reactor
 
 import (
+	"fmt"
 	"math"
 	"time"
 
@@ -10,8 +11,10 @@ import (
 const (
 	// helperPatience is how long Close waits for goroutines whose context it has cancelled.
 	helperPatience = 250 * time.Millisecond
-	// settleRounds ends a chain of last callbacks, such as an OnClose that always dials again.
+	// settleRounds is how many links of a chain of callbacks are run while there is a later chance for the rest.
 	settleRounds = 16
+	// lastRounds ends a chain that has no end, such as an OnClose that always dials again.
+	lastRounds = 1 << 17
 )
 
 // Close frees the loop's descriptors and goroutines. It runs the posts that were accepted, sends what
@@ -46,13 +49,13 @@ func (l *Loop) windUp() {
 			l.windUp()
 		}
 	}()
-	l.settle()
+	l.settle(settleRounds)
 	l.runCloseHooks()
 	l.closeSources()
 	l.cancelJobs(ErrClosed)
 	l.helpers.wait(helperPatience)
 	l.inbox.admitOnly(fromLoop)
-	l.settle()
+	l.settle(lastRounds)
 	returned = true
 }
 
@@ -95,14 +98,20 @@ func (l *Loop) free() error {
 }
 
 // settle runs the callbacks that are owed when there will be no further turn.
-func (l *Loop) settle() {
+func (l *Loop) settle(rounds int) {
 	if l.settling {
 		return
 	}
 	l.settling = true
 	defer func() { l.settling = false }()
 	l.drain()
-	for round := 0; round < settleRounds && (l.postsWaiting() || l.closes.len() > 0); round++ {
+	for round := 0; l.postsWaiting() || l.closes.len() > 0; round++ {
+		if round == rounds {
+			if rounds == lastRounds {
+				l.report(fmt.Errorf("%w: gave up on a callback that had tried again %d times", ErrClosed, rounds))
+			}
+			return
+		}
 		l.beginPhase(seam.Poll)
 		l.runPosts()
 		l.flush()
@@ -113,6 +122,6 @@ func (l *Loop) settle() {
 // settleIfClosed delivers a refusal that no turn will.
 func (l *Loop) settleIfClosed() {
 	if l.closed {
-		l.settle()
+		l.settle(lastRounds)
 	}
 }

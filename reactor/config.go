@@ -3,7 +3,6 @@ package reactor
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
 	"net"
 	"syscall"
 	"time"
@@ -21,10 +20,12 @@ type ConnConfig struct {
 	MaxQueued int
 	// MaxUnconsumed is the most input that the handler may leave unconsumed.
 	// Past it the connection is aborted with [ErrInputTooLarge], so a parser that wants
-	// to explain itself checks sizes first. The default is 4 MiB.
+	// to explain itself checks sizes first. One that has paused is not blamed for the size
+	// of a read, and gets no more until it has consumed some. The default is 4 MiB.
 	MaxUnconsumed int
 	// NoAutoPause keeps an accepted connection reading while it is Full. A dialed one
 	// always does, since two peers that both waited for the other to read would wait for ever.
+	// Even with auto-pause, a peer is read once each time that it has taken what was queued at the pause.
 	NoAutoPause bool
 
 	// IdleTimeout is the first setting of [Conn.SetIdleTimeout]. The default is none.
@@ -59,6 +60,8 @@ type ListenConfig struct {
 	// at once, without a word, and counted in [Stats.Refused].
 	// By default only the process's descriptors limit them.
 	MaxConns int
+	// SurplusWaits leaves further clients in the kernel's backlog, until there is room under MaxConns.
+	SurplusWaits bool
 	// Control is called before the socket is bound, as in [net.ListenConfig].
 	Control func(network, address string, c syscall.RawConn) error
 }
@@ -138,19 +141,6 @@ func recovering(control controlFunc) controlFunc {
 		}()
 		return control(network, address, c)
 	}
-}
-
-// checkTLS finds, before any peer does, what would make every handshake fail.
-func checkTLS(config *tls.Config, client bool) error {
-	switch {
-	case config == nil:
-		return nil
-	case config.Renegotiation != tls.RenegotiateNever:
-		return errors.New("tls: renegotiation is not supported; leave Config.Renegotiation unset")
-	case !client && len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil:
-		return errors.New("tls: a server's Config needs Certificates, GetCertificate or GetConfigForClient")
-	}
-	return nil
 }
 
 func checkNetwork(network string) error {

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
-	"time"
 
-	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/flow"
 )
 
 // CloseWrite sends a FIN after what is queued, and refuses further writes. Reading goes on,
 // and when the peer has finished too the connection closes. A second call returns [net.ErrClosed].
 func (c *Conn) CloseWrite() error {
 	c.loop.check("Conn.CloseWrite")
-	if c.state > open || c.output != outputOpen {
+	if c.state > open || c.out.Shut != flow.Writable {
 		return c.opError("close", net.ErrClosed)
 	}
-	c.output = outputEnding
+	c.out.Shut = flow.Ending
 	c.flushLater()
 	c.closeIfBothEnded()
 	return nil
@@ -28,20 +28,48 @@ func (c *Conn) CloseWrite() error {
 // OnClose gives the outcome; see also [ConnConfig.CloseTimeout]. A second call returns [net.ErrClosed].
 //
 // Before OnOpen it cancels the dial or handshake, and OnClose gets an error that matches both
-// [net.ErrClosed] and [context.Canceled].
+// [net.ErrClosed] and [context.Canceled]. If that drops what was written, Close returns such an error too;
+// to have it delivered, call [Conn.CloseWrite] instead.
 func (c *Conn) Close() error {
 	c.loop.check("Conn.Close")
+	return c.close(orderly, nil)
+}
+
+// CloseAfterUpload is [Conn.Close] for a peer that may read nothing until it has sent all of a large
+// message. Its input is discarded for up to 30 s, or until it has been quiet for 2 s, so that no reset
+// destroys the reply. In a shutdown it is just Close.
+func (c *Conn) CloseAfterUpload() error {
+	c.loop.check("Conn.CloseAfterUpload")
+	return c.close(afterUpload, nil)
+}
+
+// CloseWithError ends a stream that is incomplete. Like [Conn.Close] it delivers what is queued, but then
+// the peer sees a reset, and so cannot take that for the whole. OnClose gets cause, or [ErrAborted] if that is nil.
+func (c *Conn) CloseWithError(cause error) error {
+	c.loop.check("Conn.CloseWithError")
+	return c.close(cutShort, cmp.Or(cause, ErrAborted))
+}
+
+func (c *Conn) close(kind closeKind, cause error) (err error) {
 	switch c.state {
-	case opening:
-		c.finish(c.openError(canceledError{}), c.queued() > 0)
+	case connecting:
+		var canceled error = canceledError{}
+		if dropped := c.out.Len(); dropped > 0 {
+			canceled = fmt.Errorf("%w, with %s unsent", canceled, plural(int64(dropped), "byte"))
+			err = c.opError("close", canceled)
+		}
+		c.finish(cmp.Or(cause, c.openError(canceled)), c.queued() > 0 || kind == cutShort)
 	case open:
-		c.beginClose()
-	case salvaging:
+		if cause != nil {
+			c.noteCause(cause)
+		}
+		c.beginClose(kind)
+	case broken:
 		c.abort(nil)
 	default:
-		return c.opError("close", net.ErrClosed)
+		err = c.opError("close", net.ErrClosed)
 	}
-	return nil
+	return err
 }
 
 // Abort closes the connection now. Queued output is dropped, the peer sees a reset, and OnClose
@@ -50,7 +78,11 @@ func (c *Conn) Close() error {
 // There is one exception: [ErrIdleTimeout] with no output left is an orderly close for the peer.
 func (c *Conn) Abort(cause error) {
 	c.loop.check("Conn.Abort")
-	c.finish(cmp.Or(cause, ErrAborted), c.queued() > 0 || !errors.Is(cause, ErrIdleTimeout))
+	if c.state == open && errors.Is(cause, ErrIdleTimeout) && c.undelivered() == 0 {
+		c.finish(cause, false)
+		return
+	}
+	c.abort(cmp.Or(cause, ErrAborted))
 }
 
 // Closed reports whether the connection has been closed or aborted, or has failed.
@@ -65,7 +97,7 @@ func (c *Conn) Closed() bool {
 func (c *Conn) AfterClose(fn func()) {
 	c.loop.check("Conn.AfterClose")
 	mustBeFunc("Conn.AfterClose", fn == nil)
-	if c.reported {
+	if c.state == gone {
 		c.loop.NextTick(fn)
 		return
 	}
@@ -88,15 +120,6 @@ func (c *Conn) openError(err error) error {
 	return c.opError("open", err)
 }
 
-func (c *Conn) announceShutdown() {
-	switch {
-	case c.state == open:
-		c.notify(seam.OnShutdown, Handler.OnShutdown)
-	case c.state == opening && c.out.Len() == 0 && !c.adopted:
-		c.finish(c.openError(ErrShutdown), false)
-	}
-}
-
 // cutOff closes c because the loop can wait no longer. That is clean if it
 // had been closed already, and the peer has everything.
 func (c *Conn) cutOff(cause error) (lost int, clean bool) {
@@ -106,39 +129,7 @@ func (c *Conn) cutOff(cause error) (lost int, clean bool) {
 		return 0, true
 	}
 	// A stream that was meant to go on ends in a reset, so that the peer does not take it for whole.
-	// Loop.Close, like the end of a process, has no reason to think that of any but a pipe's.
-	_, piped := c.handler.(*pipeEnd)
-	c.finish(cause, c.queued() > 0 || c.output == outputOpen && (piped || !c.loop.closed))
+	// Loop.Close, like the end of a process, has no reason to think that of any.
+	c.finish(cause, c.queued() > 0 || c.out.Shut == flow.Writable && !c.loop.closed)
 	return lost, false
-}
-
-// A closure is an OnClose that is waiting for the close phase.
-type closure struct {
-	conn   *Conn
-	cause  error
-	queued time.Duration
-}
-
-type closeQueue struct {
-	waiting []closure
-	batch   []closure // of the phase in progress
-}
-
-func (q *closeQueue) len() int { return len(q.waiting) + len(q.batch) }
-
-// runCloses reports the connections that closed before the phase began, the latest first, as libuv does.
-func (l *Loop) runCloses() {
-	l.beginPhase(seam.Close)
-	q := &l.closes
-	if len(q.batch) == 0 {
-		q.batch, q.waiting = q.waiting, q.batch
-	}
-	for last := len(q.batch) - 1; last >= 0; last-- {
-		next := q.batch[last]
-		q.batch[last], q.batch = closure{}, q.batch[:last]
-		next.report()
-	}
-	if cap(q.batch) > largestIdleFifo {
-		q.batch = nil
-	}
 }

@@ -1,32 +1,14 @@
 package reactor
 
 import (
-	"os"
-
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// attach gives c a socket that is in the poller for reading.
-func (c *Conn) attach(fd int) {
-	c.fd, c.interest = int32(fd), poller.Read
-	c.loop.sources.slot(fd).source = c
-	c.loop.stats.opened.Add(1)
-}
-
-// begin opens a connection that has its socket, or starts its handshake.
-func (c *Conn) begin() {
-	c.flushLater()
-	if c.config.TLS != nil {
-		c.beginHandshake(c.config.TLS, nil)
-		return
-	}
-	c.open()
-}
-
 func (c *Conn) ready(r poller.Ready) {
-	if r&poller.Writable != 0 && c.blocked {
-		c.blocked = false
+	if r&poller.Writable != 0 && c.out.Wait == flow.ForSocket {
+		c.out.Wait = flow.NoWait
 		c.flush()
 	}
 	// What is owed from earlier comes before anything new.
@@ -34,44 +16,35 @@ func (c *Conn) ready(r poller.Ready) {
 		c.catchUp()
 	}
 	switch {
-	case c.state == closed || r&poller.Readable == 0 || c.yielded:
-	case c.wantsInput():
+	case c.state >= closed || c.state == broken || r&poller.Readable == 0:
+	case c.mayRead():
 		c.receive()
-	case r&poller.Failed != 0 && c.handshake() == nil: // a step in progress may yet reveal the peer's last words
-		c.abortIfFailed()
+	// A step of a handshake that is in progress may yet reveal the peer's last words.
+	case r&poller.Failed != 0 && !c.negotiating() && c.findFailure():
 	default:
+		c.in.SetUnread(true)
 		c.updateInterest()
 	}
 }
 
-// abortIfFailed finds the error of a socket that is neither read nor written.
-func (c *Conn) abortIfFailed() bool {
+// findFailure asks for the error of a socket that is neither read nor written.
+func (c *Conn) findFailure() (found bool) {
 	err := c.loop.driver.PendingError(int(c.fd))
 	if err != nil {
-		c.abort(c.opError("read", os.NewSyscallError("read", err)))
+		c.socketFailed("read", err)
+		c.reportEnd()
 	}
 	return err != nil
-}
-
-// wantsInput reports whether the socket should be read.
-func (c *Conn) wantsInput() bool {
-	if c.input != inputOpen {
-		return false
-	}
-	if h := c.handshake(); h != nil {
-		return !h.stepping
-	}
-	return c.closing() || c.reading()
 }
 
 // updateInterest tells the poller what c is waiting for. It is put off until the flush,
 // so a pause that is lifted within a turn costs no system call.
 func (c *Conn) updateInterest() {
 	var interest poller.Interest
-	if c.wantsInput() || c.yielded && c.input == inputOpen {
+	if c.watched() {
 		interest |= poller.Read
 	}
-	if c.blocked && (c.extra == nil || !c.extra.backingOff) {
+	if c.out.Wait == flow.ForSocket {
 		interest |= poller.Write
 	}
 	if interest == c.interest {
@@ -85,9 +58,16 @@ func (c *Conn) updateInterest() {
 
 // schedule has catchUp called in the next pending phase.
 func (c *Conn) schedule() {
-	if !c.scheduled && c.state != closed {
+	if !c.scheduled && c.state < closed {
 		c.scheduled = true
 		c.loop.pending.push(c)
+	}
+}
+
+// scheduleIfDue follows whatever may have left the handler something that no event will announce.
+func (c *Conn) scheduleIfDue() {
+	if c.in.Due() || c.in.Open() && (c.out.TurnOwed() || c.state == broken) {
+		c.schedule()
 	}
 }
 
@@ -95,44 +75,63 @@ func (l *Loop) runPending() {
 	l.beginPhase(seam.Pending)
 	for range l.pending.len {
 		c := l.pending.pop()
-		if c.yielded {
-			c.flushLater()
-		}
-		c.scheduled, c.yielded = false, false
+		c.scheduled = false
+		c.in.Lift(flow.ByYield)
 		c.catchUp()
 	}
 }
 
 // catchUp runs the callbacks that were caused by a call, and so could not run inside it.
 func (c *Conn) catchUp() {
-	if c.state == opening && c.adopted && c.session() == nil {
+	if layer := c.layer(); layer != nil {
+		layer.resume()
+	} else if c.state == connecting && c.adopted {
 		c.begin()
 	}
-	if h := c.handshake(); h != nil && !h.stepping {
-		h.receive(nil)
-	}
-	// A stream that refills its queue at every drain is always Full, and would never hear its peer.
-	if c.refilled && c.reading() {
-		c.refilled = false
-		c.offerWhatIsOwed()
-		if c.wantsInput() {
-			c.receive()
+	if c.out.DrainOwed() && c.queued() == 0 {
+		// Once the peer has gone, only a handler that has paused until this moment needs to hear of it.
+		if c.out.TakeDrain(); c.state == open || c.state == broken && c.in.Paused(flow.ByHandler) {
+			c.notify(seam.OnDrain, Handler.OnDrain)
 		}
 	}
-	if c.owesDrain && c.state == open && c.queued() == 0 {
-		c.owesDrain = false
-		c.notify(seam.OnDrain, Handler.OnDrain)
-		c.refilled = c.full && c.autoPause
+	if c.in.Open() && c.out.TurnOwed() {
+		c.out.BeginTurn(&c.in, c.config.HighWater)
+		c.deliverOwed()
+		c.out.EndTurn(&c.in)
+	} else if c.in.Open() {
+		c.deliverOwed()
 	}
-	c.offerWhatIsOwed()
-	if c.state == salvaging {
-		c.receiveLast()
+	c.reportEnd()
+	c.scheduleIfDue()
+}
+
+// deliverOwed gives the handler the input that it could not have earlier.
+func (c *Conn) deliverOwed() {
+	behind := c.in.Behind()
+	if behind {
+		c.offer(nil)
+	}
+	if c.in.Hungry() && c.mayRead() && c.receive() > 0 {
+		return
+	}
+	if !behind && c.in.Owed() && c.in.Open() {
+		c.offer(nil)
 	}
 }
 
-func (c *Conn) offerWhatIsOwed() {
-	if c.owesOffer && c.reading() {
-		c.offer(nil)
+// lastLookReads covers the largest receive buffer that a kernel is likely to have.
+const lastLookReads = 128
+
+// lastLook serves what has reached the socket, which a busy loop may not have polled yet.
+// It comes before any verdict on the peer.
+func (c *Conn) lastLook(reads int) {
+	if c.out.Wait == flow.ForSocket {
+		c.out.Wait = flow.NoWait
+		c.flush()
 	}
-	c.reportEOF()
+	if c.scheduled {
+		c.catchUp()
+	}
+	for ; reads > 0 && c.mayRead() && c.receive() == readSize; reads-- {
+	}
 }

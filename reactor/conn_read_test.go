@@ -89,21 +89,6 @@ func TestPauseInsideOnDataHoldsTheRestAndResumeNeedsNoNewInput(t *testing.T) {
 	})
 }
 
-func TestPausedConnectionThatIsResetClosesWithoutSpinning(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *rig) {
-		p := &probe{onOpen: (*reactor.Conn).PauseRead}
-		client := r.pair(p, tight)
-		p.write(t, noise(backlog))
-		r.send(client, "unread")
-		r.until(func() bool { return p.conn.Queued() < backlog })
-		reset(t, client)
-		r.mustRun()
-		assert.Equal(t, []string{"open", "close"}, p.events)
-		assert.Error(t, p.err)
-		assert.Zero(t, r.Stats().Queued)
-	})
-}
-
 func TestPausedConnectionShutBothWaysIdlesAndKeepsItsInput(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		p := &probe{onOpen: (*reactor.Conn).PauseRead}

@@ -2,11 +2,12 @@ package reactor
 
 import (
 	"errors"
-	"os"
 	"syscall"
 	"time"
 
+	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor/internal/buffer"
+	"github.com/evloop/evloop/reactor/internal/flow"
 )
 
 const (
@@ -17,69 +18,82 @@ const (
 )
 
 func (c *Conn) flushLater() {
-	if !c.unflushed && c.state != closed {
+	if !c.unflushed && c.state < closed {
 		c.unflushed = true
 		c.loop.unflushed.push(c)
 	}
 }
 
-// flush brings the kernel up to date with all connections. It runs no callback.
+// flush brings the kernel and the account up to date with all connections. It runs no callback.
 func (l *Loop) flush() {
 	var now time.Duration
 	for l.unflushed.len > 0 {
 		c := l.unflushed.pop()
 		c.flush()
 		c.unflushed = false
-		if x := c.extra; x != nil && x.active {
+		if x := c.extra; x != nil && x.progress.Unstamped() {
 			if now == 0 {
 				now = l.now()
 			}
-			x.active, x.lastActive = false, now
+			c.stampProgress(now)
 		}
 	}
-	l.flushSoon = false
+	l.flushSoon = l.account.Over()
 }
 
 // flush sends what the socket will take, and then does whatever was waiting for that.
 func (c *Conn) flush() {
+	c.out.Flushing(&c.in, c.queued())
 	c.send()
-	if c.queued() == 0 && c.handshake() == nil && (c.state == open || c.closing()) {
+	if c.queued() == 0 && !c.negotiating() && (c.state == open || c.closing()) {
 		c.emptied()
 	}
 	if c.state == flushing {
 		c.watchClose()
 	}
+	if c.out.TurnOwed() {
+		c.scheduleIfDue()
+	}
 	if c.fd >= 0 {
 		c.updateInterest()
 	}
+	c.weigh()
 	c.updateHold()
 }
 
 func (c *Conn) send() {
 	for budget := sendBudget; ; {
-		q := c.sendable()
+		q := c.outgoing()
 		if q == nil {
 			return
 		}
 		sent, offered, err := c.sendFront(q)
 		c.dequeue(q, sent)
 		c.noteSend(sent, offered, err)
-		if budget -= sent; budget <= 0 && c.queued() > 0 {
-			c.block()
+		if budget -= sent; budget <= 0 && c.queued() > 0 && c.out.Wait == flow.NoWait {
+			c.out.Wait = flow.ForSocket
 		}
 	}
+}
+
+// sendNow offers the queue to the kernel ahead of the flush, even if it was full when last tried.
+func (c *Conn) sendNow() {
+	if c.out.Wait == flow.ForSocket {
+		c.out.Wait = flow.NoWait
+	}
+	c.send()
+	c.flushLater()
 }
 
 // forward sends p at once if it is a large read that is being passed on, as by a proxy, and returns
 // the part that still has to be copied. Other writes wait, so that they can be joined.
 func (c *Conn) forward(p []byte) (rest []byte) {
 	l := c.loop
-	if len(p) < worthSending || !l.mayForward || &p[0] != &l.readBuffer[0] ||
-		c.state != open || c.blocked || c.out.Len() > 0 || c.session() != nil {
+	if len(p) < worthSending || !l.mayForward || &p[0] != &l.readBuffer[0] || !c.direct() {
 		return p
 	}
 	l.mayForward = false
-	c.full = c.full || len(p) >= c.config.HighWater // as if it had been queued
+	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
 	sent, err := l.driver.Send(int(c.fd), l.readBuffer[:len(p)])
 	if c.noteSend(sent, len(p), err); c.state != open {
@@ -88,41 +102,17 @@ func (c *Conn) forward(p []byte) (rest []byte) {
 	return p[sent:]
 }
 
-// sendable returns the queue that the socket should send from now, or nil.
-func (c *Conn) sendable() *buffer.Queue {
-	if c.fd < 0 || c.blocked || c.state == salvaging {
-		return nil
-	}
-	q := &c.out
-	if s := c.session(); s != nil {
-		s.seal()
-		q = &s.wire
-	} else if c.state == opening {
-		return nil
-	}
-	if q.Len() == 0 {
-		return nil
-	}
-	return q
-}
-
 func (c *Conn) noteSend(sent, offered int, err error) {
 	if sent > 0 {
-		c.loop.stats.bytesWritten.Add(uint64(sent))
-		c.noteActivity()
+		c.out.Sent(&c.in, sent)
+		c.noteSent(sent)
 	}
 	switch {
 	case err != nil && !errors.Is(err, syscall.EAGAIN):
 		c.sendFailed(err)
 	case sent < offered:
-		c.block()
+		c.out.Wait = flow.ForSocket
 	}
-}
-
-// block puts off sending until the poller calls the socket writable.
-func (c *Conn) block() {
-	c.blocked = true
-	c.peerIsReading() // to have something to compare with
 }
 
 func (c *Conn) sendFront(q *buffer.Queue) (sent, offered int, err error) {
@@ -140,31 +130,28 @@ func (c *Conn) sendFront(q *buffer.Queue) (sent, offered int, err error) {
 func (c *Conn) sendFailed(err error) {
 	switch {
 	case errors.Is(err, syscall.ENOBUFS):
-		c.blocked, c.more().backingOff = true, true
+		c.out.Wait = flow.ForBuffers
 		c.loop.after(shortOfBuffersDelay, func() {
-			c.blocked, c.extra.backingOff = false, false
+			c.out.Wait = flow.NoWait
 			c.flushLater()
 		})
-	case c.closing() && c.finishIfDone(): // only a close_notify was lost
+	case c.closing() && c.finishIfDone(): // only a layer's trailer was lost
 	default:
-		c.salvage(c.opError("write", os.NewSyscallError("write", err)))
+		c.socketFailed("write", err)
 	}
 }
 
 // emptied follows a flush that left nothing queued.
 func (c *Conn) emptied() {
-	if c.full {
-		c.full, c.owesDrain = false, true
-	}
-	if c.owesDrain {
+	if c.out.Emptied(&c.in, c.interest&poller.Read != 0); c.out.DrainOwed() {
 		c.schedule()
 	}
-	// Closing sends the FIN by itself, unless someone else may hold the socket.
-	if c.closing() && !c.adopted && c.finishIfDone() {
+	// Closing sends the FIN by itself, unless someone else may hold the socket or a reset is to follow.
+	if c.closing() && !c.adopted && c.closeKind() != cutShort && c.finishIfDone() {
 		return
 	}
-	if c.output == outputEnding {
-		c.output = outputEnded
+	if c.out.Shut == flow.Ending {
+		c.out.Shut = flow.Ended
 		// This fails if the peer has reset, which is then reported with the real cause.
 		_ = c.loop.driver.ShutdownWrite(int(c.fd))
 	}

@@ -2,44 +2,40 @@ package reactor
 
 import (
 	"cmp"
+	"errors"
+	"os"
 	"reflect"
+	"syscall"
 
+	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// connState is where a connection stands. Every move is a function in this file.
+// connState is where a connection stands in its life. Only this file changes it.
 //
-//	opening ──open──▶ open ──beginClose──▶ flushing ──linger──▶ lingering
-//	                   └──salvage──▶ salvaging
+//	connecting ──open──▶ open ──beginClose──▶ flushing ──linger──▶ lingering
+//	                      └──breakDown──▶ broken
 //
-// finish leads from any of them to closed.
+// finish leads from any of them to closed, and the close phase from there to gone.
 type connState uint8
 
 const (
-	opening   connState = iota // dialing, or in its first TLS handshake; writes are queued
-	open                       // the handler gets events
-	salvaging                  // sending has failed; the handler gets the input that had arrived
-	flushing                   // the queue is going out; input is discarded
-	lingering                  // FIN is sent; waiting for the peer to have everything, and to stop sending
-	closed                     // the socket is gone; OnClose is queued or done
+	connecting connState = iota // dialing, or a layer is negotiating; writes are queued
+	open                        // the handler gets events
+	broken                      // it has failed; the handler gets the input that had arrived
+	flushing                    // the queue is going out; input is discarded
+	lingering                   // the queue has gone; waiting for the peer to have everything, and to stop sending
+	closed                      // the socket is freed, and OnClose is queued
+	gone                        // OnClose has been called
 )
 
-// The two directions of an open connection end separately. When both have, it closes.
-type (
-	inputState  uint8
-	outputState uint8
-)
+// A closeKind says how a close that delivers its output ends.
+type closeKind uint8
 
 const (
-	inputOpen     inputState = iota
-	inputEnded               // the peer has finished, and the handler has yet to hear
-	inputReported            // OnEOF has been called
-)
-
-const (
-	outputOpen   outputState = iota
-	outputEnding             // FIN is to follow the queue
-	outputEnded
+	orderly     closeKind = iota
+	afterUpload           // likewise, with more patience for a peer that is still sending
+	cutShort              // with a reset
 )
 
 func (c *Conn) closing() bool { return c.state == flushing || c.state == lingering }
@@ -47,83 +43,137 @@ func (c *Conn) closing() bool { return c.state == flushing || c.state == lingeri
 // open runs OnOpen, and starts what had to wait for it.
 func (c *Conn) open() {
 	c.state = open
+	c.in.Lift(flow.NotReady)
 	c.restartIdleTimer()
-	c.notify(seam.OnOpen, Handler.OnOpen)
 	if c.loop.shutdown.active {
-		c.announceShutdown()
+		c.loop.shutdown.untold.push(c)
 	}
+	c.notify(seam.OnOpen, Handler.OnOpen)
 }
 
-// beginClose starts a graceful close.
-func (c *Conn) beginClose() {
+// beginClose starts a close that delivers the output.
+func (c *Conn) beginClose(kind closeKind) {
 	c.state = flushing
-	c.output = max(c.output, outputEnding)
+	if kind != orderly {
+		c.more().closeKind = kind
+	}
+	if c.out.Shut == flow.Writable {
+		if c.out.Shut = flow.Ending; kind == cutShort {
+			c.out.Shut = flow.Ended
+		}
+	}
+	c.in.Stop(&c.loop.account.Pool)
 	c.flushLater()
+}
+
+func (c *Conn) closeKind() closeKind {
+	if c.extra == nil {
+		return orderly
+	}
+	return c.extra.closeKind
 }
 
 // closeIfBothEnded is for a handler that ends the directions one at a time.
 func (c *Conn) closeIfBothEnded() {
-	if c.state == open && c.input == inputReported && c.output != outputOpen {
-		c.beginClose()
+	if c.state == open && c.in.End() == flow.Reported && c.out.Shut != flow.Writable {
+		c.beginClose(orderly)
 	}
 }
 
-// linger follows the FIN of a graceful close, and again the peer's.
+// linger follows the last send of a close, and again the peer's FIN.
 func (c *Conn) linger() {
-	if c.state == flushing || c.input != inputOpen {
+	if c.state == flushing || c.in.End() != flow.NotEnded {
 		c.state = lingering
 		c.watchClose()
 	}
 }
 
-// finishIfDone ends a graceful close once the peer has finished, and has everything.
-// It need not have our close_notify, for which many do not wait.
-func (c *Conn) finishIfDone() bool {
-	if c.input == inputOpen || c.undelivered() > c.session().farewellSize() {
-		return false
-	}
-	c.finish(nil, false)
-	return true
+// awaitsOnlyDelivery reports whether a close has no reason to wait for the peer's input to end.
+func (c *Conn) awaitsOnlyDelivery() bool {
+	return c.in.End() != flow.NotEnded || c.closeKind() == cutShort
 }
 
-// salvage follows a failed send. The peer may have said why before it left.
-func (c *Conn) salvage(cause error) {
-	if c.state != open || c.input == inputReported {
-		c.abort(cause)
+// finishIfDone ends a close once the peer has finished, and has everything.
+func (c *Conn) finishIfDone() bool {
+	done := c.awaitsOnlyDelivery() && c.delivered()
+	if done {
+		c.finish(nil, false)
+	}
+	return done
+}
+
+// socketFailed follows an error of a call on the socket.
+func (c *Conn) socketFailed(op string, err error) {
+	cause := c.opError(op, os.NewSyscallError(op, err))
+	if c.state != open || c.negotiating() || c.in.End() >= flow.Reported && c.in.Len() == 0 {
+		c.finish(cause, !isReset(err))
 		return
 	}
-	c.state = salvaging
+	c.breakDown(cause)
+}
+
+// isReset reports whether err of a socket means that there is no connection left to reset.
+func isReset(err error) bool {
+	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// breakDown follows a failure of an open connection. The input that came before it is still delivered.
+func (c *Conn) breakDown(cause error) {
+	c.state = broken
 	c.noteCause(cause)
-	c.discardOutput()
+	lost := c.queued() > 0
+	c.dropOutput(cause)
+	c.in.SetUnread(true)
+	c.extra.timeout.disarm()
+	if lost {
+		c.watchPause()
+	}
 	c.schedule()
+	c.flushLater()
+}
+
+// reportFailure closes a broken connection once its input is delivered, or tells a handler that holds this up.
+func (c *Conn) reportFailure() {
+	x := c.extra
+	switch {
+	case c.in.Delivered():
+		c.abort(nil)
+	case c.in.Paused(flow.ByHandler) && !x.toldBroken:
+		x.toldBroken = true
+		c.notify(seam.OnBroken, func(h Handler, c *Conn) { h.OnBroken(c, x.cause) })
+	}
 }
 
 // abort closes at once, and so that the peer cannot take a stream that was cut short for a whole one.
-func (c *Conn) abort(cause error) { c.finish(cause, true) }
+func (c *Conn) abort(cause error) { c.finish(cause, c.state != broken || !isReset(c.extra.cause)) }
 
-// finish frees the socket and queues OnClose. The unconsumed input stays until
-// then, since a callback that is in progress may be looking at it.
+// finish frees the socket and all that c holds, and queues OnClose.
 func (c *Conn) finish(cause error, reset bool) {
-	if c.state == closed {
+	if c.state >= closed {
 		return
 	}
 	l := c.loop
 	c.state = closed
-	c.discardOutput()
 	if x := c.extra; x != nil {
-		cause = cmp.Or(x.cause, cause, x.tls.truncation())
-		x.idleTimer.disarm()
-		x.closing.stop()
+		cause, reset = cmp.Or(x.cause, cause), reset || x.closeKind == cutShort
+		x.timeout.disarm()
+		x.reoffer.disarm()
 		x.dial.stop()
-		x.tls.stopHandshake()
+		if x.layer != nil {
+			cause = cmp.Or(cause, x.layer.stop())
+		}
+		l.shutdown.forget(x.shutdown)
 	}
+	c.dropOutput(cause)
+	c.in.Stop(&l.account.Pool)
+	c.closeAccount()
 	if c.fd >= 0 {
 		l.unregister(int(c.fd))
 		l.driver.CloseSocket(int(c.fd), reset)
 		c.fd = -1
 	}
 	if c.listener != nil {
-		c.listener.conns--
+		c.listener.left()
 	}
 	l.stats.conns.Add(-1)
 	c.updateHold()
@@ -136,8 +186,8 @@ func (c *Conn) noteCause(cause error) { c.more().cause = cmp.Or(c.more().cause, 
 // report runs OnClose.
 func (cl closure) report() {
 	c := cl.conn
-	c.reported, c.dropped = true, c.dropped || c.in.Len() > 0
-	c.discardInput()
+	c.state = gone
+	c.in.Drop(&c.loop.account.Pool) // which a callback that never returned has left
 	c.call(seam.OnClose, cl.queued, reflect.ValueOf(c.handler), func() { c.handler.OnClose(c, cl.cause) })
 	c.loop.drain()
 	for c.extra != nil && len(c.extra.afterClose) > 0 {

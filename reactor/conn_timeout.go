@@ -1,141 +1,190 @@
 package reactor
 
 import (
+	"reflect"
 	"time"
 
+	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// SetIdleTimeout has OnTimeout called when no byte has been received or sent for d, counted
-// from now or, for a connection that is opening, from OnOpen. Zero or less turns it off.
+// samplesPerTimeout is how often output that lies in the kernel is looked at. It does not announce progress.
+const samplesPerTimeout = 8
+
+// SetIdleTimeout has OnTimeout called when the peer has sent nothing, and taken none of its output, for d.
+// That is counted from now or, for a connection that is not open yet, from OnOpen. Zero or less turns it off.
+//
+// The time does not run during [Conn.PauseRead], unless output is stuck meanwhile, and the socket gets a last
+// look first. Progress inside the kernel is sampled, so with output stuck there OnTimeout comes up to
+// a quarter of d late, and up to d late for less than 16 KiB.
 func (c *Conn) SetIdleTimeout(d time.Duration) {
 	c.loop.check("Conn.SetIdleTimeout")
 	if d > 0 || c.extra != nil {
-		c.more().idleTimeout = d
+		c.more().idleTimeout = max(d, 0)
 		c.restartIdleTimer()
 	}
 }
 
-func (c *Conn) restartIdleTimer() {
-	x := c.extra
-	switch {
-	case x == nil:
-	case x.idleTimeout <= 0 || c.state != open:
-		x.idleTimer.disarm()
-	case x.idleTimer == nil:
-		x.lastActive, x.idleTimer = c.loop.now(), c.loop.after(x.idleTimeout, c.checkIdle)
-	default:
-		x.lastActive = c.loop.now()
-		x.idleTimer.arm(x.idleTimeout)
+// Expect gives the peer d to send something, such as the rest of a header. It is like [Loop.SetTimeout],
+// but measures the peer and not the loop. Before fn runs, input that has reached the socket is offered, and
+// OnData may still stop or reset the timer. The time starts again if reading is paused when it is up.
+//
+// The timer does not keep the loop alive, and fn does not run once the connection is [Conn.Closed].
+func (c *Conn) Expect(d time.Duration, fn func()) *Timer {
+	l := c.loop
+	l.check("Conn.Expect")
+	mustBeFunc("Conn.Expect", fn == nil)
+	t := l.after(d, nil)
+	madeUp := time.Duration(-1) // the deadline that was set to make up for a stall
+	t.fn = func() {
+		if c.state > open {
+			return
+		}
+		due := t.entry.Deadline()
+		late := l.now() - due
+		t.stopped = false
+		c.lastLook(lastLookReads)
+		switch {
+		case t.stopped || t.entry.Queued() || c.state > open:
+		case c.in.Paused(flow.ByHandler | flow.ByOutput):
+			t.arm(max(t.period, time.Millisecond))
+		case late > t.period/samplesPerTimeout+time.Millisecond && due != madeUp:
+			// What the peer is to answer may have left late.
+			t.armFrom(l.now() - t.period + min(late, t.period))
+			madeUp = t.entry.Deadline()
+		default:
+			c.call(seam.Timeout, due, reflect.ValueOf(fn), fn)
+		}
+	}
+	return t
+}
+
+// setTimeout starts the connection's one timer, whose meaning depends on its state.
+func (c *Conn) setTimeout(d time.Duration) {
+	if x := c.more(); x.timeout == nil {
+		x.timeout = c.loop.after(d, c.checkTimeout)
+	} else {
+		x.timeout.arm(d)
 	}
 }
 
-// noteActivity leaves the idle timer where it is, and the time to the next flush,
-// so that traffic causes no work in the timer queue, and one reading of the clock for a batch.
-func (c *Conn) noteActivity() {
-	if x := c.extra; x != nil && (x.idleTimeout > 0 || x.closing != nil) {
-		x.active = true
+func (c *Conn) checkTimeout() {
+	switch c.state {
+	case open:
+		c.checkIdle()
+	case broken:
+		c.watchPause()
+		c.notify(seam.OnTimeout, Handler.OnTimeout)
+	default:
+		c.checkClose()
+	}
+}
+
+func (c *Conn) restartIdleTimer() {
+	switch x := c.extra; {
+	case x == nil || c.state != open:
+	case x.idleTimeout == 0:
+		x.timeout.disarm()
+	default:
+		now := c.loop.now()
+		x.progress.SetPaused(now, c.in.Paused(flow.ByHandler))
+		x.progress.Restart(now)
+		c.setTimeout(x.idleTimeout)
+		c.sampleSoon(now)
+	}
+}
+
+// timed reports whether anything depends on the peer's progress.
+func (c *Conn) timed() bool {
+	return c.extra != nil && (c.extra.idleTimeout > 0 || c.closing())
+}
+
+// noteReceived and noteSent leave the timer where it is, and the time to the next flush, so that
+// traffic causes no work in the timer queue, and one reading of the clock for a batch.
+func (c *Conn) noteReceived(n int) {
+	c.loop.stats.bytesRead.Add(uint64(n))
+	if c.timed() {
+		c.extra.progress.Received()
 		c.flushLater()
 	}
 }
 
-// peerIsReading reports whether a full socket has delivered anything since the last call.
-// A slow reader can take minutes to free enough of it for the next send.
-func (c *Conn) peerIsReading() bool {
-	x := c.extra
-	if x == nil || x.idleTimeout <= 0 || !c.blocked {
-		return false
+func (c *Conn) noteSent(n int) {
+	c.loop.stats.bytesWritten.Add(uint64(n))
+	if c.timed() {
+		c.extra.progress.Sent(n)
+		c.flushLater()
 	}
-	before := x.inKernel
-	x.inKernel = c.loop.driver.Undelivered(int(c.fd))
-	return x.inKernel != before
+}
+
+func (c *Conn) stampProgress(now time.Duration) {
+	c.extra.progress.Stamp(now)
+	c.sampleSoon(now)
+}
+
+// sampleSoon brings the idle check forward while much output may lie in the kernel.
+func (c *Conn) sampleSoon(now time.Duration) {
+	x := c.extra
+	if c.state != open || x.idleTimeout == 0 {
+		return
+	}
+	much := x.progress.Waiting() || x.progress.Pending() >= worthSending || c.out.Wait != flow.NoWait
+	if soon := sampleInterval(x.idleTimeout); much && x.timeout.entry.Deadline()-now > soon {
+		x.timeout.arm(soon)
+	}
+}
+
+func sampleInterval(timeout time.Duration) time.Duration {
+	return max(timeout/samplesPerTimeout, time.Millisecond)
+}
+
+func (c *Conn) sample() (now time.Duration) {
+	now = c.loop.now()
+	c.extra.progress.Sample(now, c.loop.driver.Undelivered(int(c.fd)))
+	return now
+}
+
+func (c *Conn) notePause(paused bool) {
+	switch x := c.extra; {
+	case c.state == broken && !paused:
+		x.timeout.disarm()
+	case c.state == broken:
+		c.schedule() // for OnBroken
+	case c.state == open && c.timed():
+		x.progress.SetPaused(c.loop.now(), paused)
+		if !paused {
+			c.armIdleTimer(c.loop.now())
+		}
+	}
+}
+
+// armIdleTimer sets the timer for the moment at which the peer will have been idle, if that is still to come.
+func (c *Conn) armIdleTimer(now time.Duration) (idle bool) {
+	x := c.extra
+	left := x.idleTimeout - x.progress.Idle(now, c.queued() > 0)
+	if left > 0 && c.in.Paused(flow.ByHandler) && !x.progress.Waiting() {
+		left = x.idleTimeout // the clock is standing still
+	}
+	c.setTimeout(left)
+	c.sampleSoon(now)
+	return left <= 0
 }
 
 func (c *Conn) checkIdle() {
-	x := c.extra
-	if c.state != open {
+	if !c.armIdleTimer(c.sample()) {
 		return
 	}
-	if left := x.idleTimeout - (c.loop.now() - x.lastActive); left > 0 {
-		x.idleTimer.arm(left)
-		return
-	}
-	c.restartIdleTimer()
-	if !c.peerIsReading() {
+	c.lastLook(1)
+	if c.state == open && c.extra.idleTimeout > 0 && c.armIdleTimer(c.sample()) {
+		c.restartIdleTimer()
 		c.notify(seam.OnTimeout, Handler.OnTimeout)
 	}
 }
 
-const (
-	// lingerQuiet is how long a peer that has everything is given to stop sending and close.
-	lingerQuiet = 500 * time.Millisecond
-	// lingerLongest ends the wait for one that keeps sending.
-	lingerLongest = 2 * time.Second
-	// checksPerCloseTimeout is how often progress is looked at. The kernel does not announce it.
-	checksPerCloseTimeout = 8
-)
-
-// A closeWatch sees to it that a graceful close ends.
-type closeWatch struct {
-	conn        *Conn
-	timer       *Timer
-	left        int           // output that had not reached the peer at the last check
-	progressed  time.Duration // when left last changed
-	lingerSince time.Duration
-}
-
-// watchClose is called while flushing, and when the reason to linger changes.
-func (c *Conn) watchClose() {
-	w := c.more().closing
-	if w == nil {
-		w = &closeWatch{conn: c, progressed: c.loop.now()}
-		if c.state == flushing {
-			w.left = c.undelivered()
-		}
-		w.timer = c.loop.after(w.interval(), w.check)
-		c.extra.closing = w
-	}
-	if c.state == lingering {
-		w.lingerSince = c.loop.now()
-		w.timer.arm(w.interval())
-	}
-}
-
-func (w *closeWatch) interval() time.Duration {
-	interval := max(w.conn.config.CloseTimeout/checksPerCloseTimeout, time.Millisecond)
-	if w.conn.state != lingering {
-		return interval
-	}
-	if w.conn.input != inputOpen { // only an acknowledgement is missing, so look soon, and then less often
-		interval = min(interval, max(w.conn.loop.now()-w.lingerSince, time.Millisecond))
-	}
-	return min(interval, lingerQuiet)
-}
-
-func (w *closeWatch) check() {
-	c := w.conn
-	if c.state == lingering && c.input != inputOpen && (c.finishIfDone() || c.abortIfFailed()) {
-		return
-	}
-	now, left := c.loop.now(), c.undelivered()
-	if left != w.left {
-		w.left, w.progressed = left, now
-	}
-	delivered := c.state == lingering && left == 0
-	stalled := now-w.progressed >= c.config.CloseTimeout
-	quiet := now-max(w.lingerSince, c.extra.lastActive) >= lingerQuiet
-	switch {
-	case delivered && (quiet || stalled || now-w.lingerSince >= lingerLongest):
-		c.finish(nil, false)
-	case stalled:
-		c.abort(ErrCloseTimeout)
-	default:
-		w.timer.arm(w.interval())
-	}
-}
-
-func (w *closeWatch) stop() {
-	if w != nil {
-		w.timer.disarm()
+// watchPause follows the loss of a broken connection's output. A handler that only writes may never
+// resume reading, so if it stays paused for as long as a close may stall, it gets OnTimeout.
+func (c *Conn) watchPause() {
+	if t := c.extra.timeout; c.in.Paused(flow.ByHandler) && (t == nil || !t.entry.Queued()) {
+		c.setTimeout(c.config.CloseTimeout)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/evloop/evloop/reactor/internal/buffer"
+	"github.com/evloop/evloop/reactor/internal/flow"
 )
 
 // worthSending is the size of queue that is sent after the current callback, while it is
@@ -15,16 +16,19 @@ const worthSending = 16 << 10
 // blocks: watch [Conn.Full]. The bytes go to the kernel before the loop next polls or returns, small
 // writes joined into one send; a failure to send them reaches OnClose.
 //
-// After [Conn.Close] or [Conn.CloseWrite] it returns [net.ErrClosed]. Past [ConnConfig.MaxQueued]
-// it aborts the connection, and returns [ErrQueueFull].
+// After [Conn.Close] or [Conn.CloseWrite] it returns [net.ErrClosed]. If p does not fit in
+// [ConnConfig.MaxQueued] even when the kernel has taken what it will of the queue, it aborts the
+// connection, and returns [ErrQueueFull].
 func (c *Conn) Write(p []byte) (int, error) {
 	c.loop.check("Conn.Write")
 	if err := c.admit(len(p)); err != nil {
 		return 0, err
 	}
 	rest := c.forward(p)
-	c.out.Write(&c.loop.pool, rest)
-	c.enqueued(len(rest))
+	c.out.Write(&c.loop.account.Pool, rest)
+	if err := c.enqueued(len(rest)); err != nil {
+		return 0, err
+	}
 	return len(p), nil
 }
 
@@ -35,8 +39,10 @@ func (c *Conn) WriteString(s string) (int, error) {
 	if err := c.admit(len(s)); err != nil {
 		return 0, err
 	}
-	c.out.WriteString(&c.loop.pool, s)
-	c.enqueued(len(s))
+	c.out.WriteString(&c.loop.account.Pool, s)
+	if err := c.enqueued(len(s)); err != nil {
+		return 0, err
+	}
 	return len(s), nil
 }
 
@@ -53,32 +59,28 @@ func (c *Conn) Undelivered() int {
 	return c.undelivered()
 }
 
-func (c *Conn) undelivered() int {
-	if c.fd < 0 {
-		return c.queued()
-	}
-	return c.queued() + c.loop.driver.Undelivered(int(c.fd))
-}
-
 // Full reports whether the queue has reached [ConnConfig.HighWater] since it was last empty.
 // Writes are still accepted, but a producer should stop until OnDrain.
 func (c *Conn) Full() bool {
 	c.loop.check("Conn.Full")
-	return c.full
+	return c.out.Full()
 }
 
-func (c *Conn) queued() int {
-	if s := c.session(); s != nil {
-		return c.out.Len() + s.wire.Len()
-	}
-	return c.out.Len()
-}
+// room returns how much more may be buffered.
+func (c *Conn) room() int { return c.config.MaxQueued - c.out.Buffered() - c.queuedInLayer() }
 
 func (c *Conn) admit(size int) error {
+	if size > c.room() && size <= c.config.MaxQueued {
+		c.sendNow() // a burst that the kernel has not been offered says nothing about the reader
+	}
+	if c.state == broken {
+		c.out.Refuse()
+		c.watchPause()
+	}
 	switch {
-	case c.state > open || c.output != outputOpen:
+	case c.state > open || c.out.Shut != flow.Writable:
 		return c.opError("write", net.ErrClosed)
-	case size > 0 && size > c.config.MaxQueued-c.queued():
+	case size > 0 && size > c.room():
 		return c.overflow()
 	}
 	return nil
@@ -90,29 +92,42 @@ func (c *Conn) overflow() error {
 	return err
 }
 
-func (c *Conn) enqueued(size int) {
-	c.loop.stats.queued.Add(int64(size))
+// enqueued follows a write. It fails if that has cost the connection its place in memory.
+func (c *Conn) enqueued(size int) error {
+	l := c.loop
+	l.stats.queued.Add(int64(size))
 	queued := c.queued()
-	if queued >= c.config.HighWater {
-		c.full = true
-	}
-	if queued >= worthSending && !c.blocked {
-		c.loop.flushSoon = true
+	c.out.Wrote(&c.in, size, queued, c.config.HighWater)
+	if queued >= worthSending && c.out.Wait == flow.NoWait {
+		l.flushSoon = true
 	}
 	c.flushLater()
+	if l.account.Over() {
+		return c.wroteOverLimit()
+	}
+	return nil
 }
 
 func (c *Conn) dequeue(q *buffer.Queue, size int) {
 	if size > 0 {
-		q.Discard(&c.loop.pool, size)
+		q.Discard(&c.loop.account.Pool, size)
 		c.loop.stats.queued.Add(-int64(size))
 	}
 }
 
-func (c *Conn) discardOutput() {
-	c.full = false
-	c.dequeue(&c.out, c.out.Len())
-	if s := c.session(); s != nil {
-		c.dequeue(&s.wire, s.wire.Len())
+// dropOutput frees what will never be sent.
+func (c *Conn) dropOutput(_ error) {
+	c.dropUnsealed()
+	if layer := c.layer(); layer != nil {
+		layer.dropOutput()
 	}
+	c.out.Wait = flow.NoWait
+}
+
+// dropUnsealed frees the output that no layer has taken yet.
+func (c *Conn) dropUnsealed() {
+	if queued := c.out.Len(); queued > 0 {
+		c.loop.stats.queued.Add(-int64(queued))
+	}
+	c.out.Drop(&c.loop.account.Pool, &c.in)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,7 +47,7 @@ func (l *Loop) Dial(network, addr string, h Handler, cfg *DialConfig) *Conn {
 		l.settleIfClosed()
 		return c
 	}
-	d.timeout = l.after(positiveOr(config.Timeout, defaultDialTimeout), func() { d.fail(errDialTimeout) })
+	d.timeout = l.after(positiveOr(config.Timeout, defaultDialTimeout), d.checkTimeout)
 	d.resolve(addr, cmp.Or(config.Resolver, net.DefaultResolver))
 	return c
 }
@@ -64,6 +65,7 @@ type dial struct {
 	listed  *list.Element // in Loop.dials; nil once it is over
 
 	cancelLookup context.CancelFunc
+	lookedUp     atomic.Bool // the addresses are on their way to the loop
 	timeout      *Timer
 	headStart    *Timer
 	untried      []net.Addr
@@ -79,6 +81,25 @@ type attempt struct {
 }
 
 func (d *dial) fail(err error) { d.conn.abort(d.conn.openError(err)) }
+
+// checkTimeout takes a last look at the attempts, which a busy loop may not have polled yet.
+func (d *dial) checkTimeout() {
+	for _, a := range slices.Clone(d.attempts) {
+		if d.listed != nil {
+			a.ready(0)
+		}
+	}
+	if d.listed != nil && !d.lookedUp.Load() {
+		d.fail(errDialTimeout)
+	}
+}
+
+// excuseSince gives the dial back the time for which the loop has kept its next step waiting.
+func (d *dial) excuseSince(due time.Duration) {
+	if d.listed != nil {
+		d.timeout.arm(d.timeout.entry.Deadline() - due)
+	}
+}
 
 func (d *dial) try(addrs []net.Addr) {
 	d.untried = addrs
@@ -96,7 +117,10 @@ func (d *dial) tryNext() {
 			continue
 		}
 		if len(d.untried) > 0 && d.listed != nil {
-			d.headStart = d.conn.loop.after(attemptDelay, d.tryNext)
+			d.headStart = d.conn.loop.after(attemptDelay, func() {
+				d.excuseSince(d.headStart.entry.Deadline())
+				d.tryNext()
+			})
 		}
 		return
 	}

@@ -150,7 +150,8 @@ func TestDialCancelledJustAsItSucceedsHasOneOutcomeAndLeavesNothing(t *testing.T
 	_, _ = c.WriteString("dropped, and OnClose says so")
 	server, err := remote.Accept()
 	require.NoError(t, err)
-	require.NoError(t, errors.Join(c.Close(), server.Close()))
+	require.ErrorContains(t, c.Close(), "28 bytes unsent")
+	require.NoError(t, server.Close())
 	r.mustRun()
 	r.requireIdle()
 

@@ -29,6 +29,8 @@ var (
 	ErrQueueFull = errors.New("reactor: output queue is full")
 	// ErrInputTooLarge means that the handler left more than [ConnConfig.MaxUnconsumed].
 	ErrInputTooLarge = errors.New("reactor: too much unconsumed input")
+	// ErrMemoryLimit means that the loop was past [WithMemoryLimit], and this connection held most.
+	ErrMemoryLimit = errors.New("reactor: the loop's memory limit was reached")
 	// ErrTooManyHandshakes means that the limit of [WithMaxHandshakes] was reached.
 	ErrTooManyHandshakes = errors.New("reactor: too many TLS handshakes in flight")
 	// ErrIdleTimeout is the cause with which [BaseHandler] aborts an idle connection.
@@ -83,13 +85,13 @@ type ShutdownError struct {
 
 func (e *ShutdownError) Error() string {
 	return fmt.Sprintf("reactor: the shutdown grace ran out: cut off %s with %s undelivered, and %s",
-		counted(int64(e.Conns), "connection"), counted(e.Bytes, "byte"), counted(int64(e.Jobs), "job"))
+		plural(int64(e.Conns), "connection"), plural(e.Bytes, "byte"), plural(int64(e.Jobs), "job"))
 }
 
 // Unwrap returns [ErrShutdown].
 func (e *ShutdownError) Unwrap() error { return ErrShutdown }
 
-func counted(n int64, noun string) string {
+func plural(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

@@ -1,16 +1,12 @@
 package reactor
 
-import (
-	"reflect"
-	"time"
-
-	"github.com/evloop/evloop/reactor/internal/seam"
-)
+import "crypto/tls"
 
 // A Handler receives the events of a connection, on the loop's goroutine. Embed [BaseHandler],
 // and write the methods that you need. If one panics, that connection alone is aborted.
 //
-// Once the connection has been closed or aborted, OnClose is the only method that is still called.
+// Once the handler has closed or aborted the connection, OnClose is the only method that is still called.
+// If the connection fails, the input that had arrived comes first.
 type Handler interface {
 	// OnOpen comes first, when the connection is ready, and after the handshake if it has TLS.
 	OnOpen(c *Conn)
@@ -20,8 +16,8 @@ type Handler interface {
 	OnData(c *Conn, data []byte) (consumed int)
 	// OnDrain says that the output queue has emptied after it was Full.
 	OnDrain(c *Conn)
-	// OnEOF says that the peer has finished sending; it may still be reading. It waits while
-	// reading is paused, and until OnData has been offered all that it was owed.
+	// OnEOF says that the peer has finished sending; it may still be reading. It comes
+	// after OnData has seen all input, and not while reading is paused.
 	// rest is what OnData left unconsumed, and is valid only during the call.
 	OnEOF(c *Conn, rest []byte)
 	// OnTimeout says that the idle timeout has passed. It comes again if the connection stays idle.
@@ -31,6 +27,20 @@ type Handler interface {
 	// OnClose comes exactly once and last, in the close phase, also if the connection never opened.
 	// err is the first thing that went wrong, and is nil only if no output was dropped.
 	OnClose(c *Conn, err error)
+
+	// OnTakeOver comes first, instead of OnOpen, if [Conn.SetHandler] gave the handler an open connection.
+	OnTakeOver(c *Conn)
+	// OnBroken says that the connection has failed while reading is paused, with input left. Writes fail from
+	// now on. OnClose follows when reading has resumed and that input is delivered, or when you close.
+	// A handler that stays paused for [ConnConfig.CloseTimeout] after losing output gets OnTimeout.
+	OnBroken(c *Conn, err error)
+	// OnMemoryLimit says that the connection is being shed for [WithMemoryLimit]. To tell the peer why, write a
+	// short reply and close. Unless the kernel takes all output at once, the connection is aborted after
+	// the call. Either way its input and its charge are dropped, and OnClose gets [ErrMemoryLimit].
+	OnMemoryLimit(c *Conn)
+	// ConfigureTLS returns the config for the handshake that [ConnConfig.TLS] asks for, such as a
+	// copy that offers only the protocols which the handler speaks. It must not change config.
+	ConfigureTLS(config *tls.Config) *tls.Config
 
 	base()
 }
@@ -59,6 +69,18 @@ func (BaseHandler) OnShutdown(c *Conn) { _ = c.Close() }
 // OnClose does nothing.
 func (BaseHandler) OnClose(c *Conn, err error) {}
 
+// OnTakeOver does nothing.
+func (BaseHandler) OnTakeOver(c *Conn) {}
+
+// OnBroken does nothing, so the input that is left is delivered when reading resumes.
+func (BaseHandler) OnBroken(c *Conn, err error) {}
+
+// OnMemoryLimit aborts the connection.
+func (BaseHandler) OnMemoryLimit(c *Conn) { c.Abort(ErrMemoryLimit) }
+
+// ConfigureTLS returns config.
+func (BaseHandler) ConfigureTLS(config *tls.Config) *tls.Config { return config }
+
 func (BaseHandler) base() {}
 
 func orBaseHandler(h Handler) Handler {
@@ -66,33 +88,4 @@ func orBaseHandler(h Handler) Handler {
 		return BaseHandler{}
 	}
 	return h
-}
-
-// notify calls a method of the handler that takes the connection alone, and then the ticks.
-func (c *Conn) notify(kind seam.Kind, method func(Handler, *Conn)) {
-	c.call(kind, seam.Unqueued, reflect.ValueOf(c.handler), func() { method(c.handler, c) })
-	c.loop.drain()
-}
-
-// call runs a callback that belongs to c. If it does not return, c is aborted.
-func (c *Conn) call(kind seam.Kind, queued time.Duration, subject reflect.Value, fn func()) {
-	l := c.loop
-	l.enter(kind, queued, subject)
-	returned := false
-	defer func() {
-		l.traceLeave()
-		if !returned {
-			c.crashed(recover())
-		}
-	}()
-	fn()
-	returned = true
-}
-
-func (c *Conn) crashed(recovered any) {
-	err := newPanicError(recovered)
-	c.abort(err)
-	if recovered != nil {
-		c.loop.report(err)
-	}
 }

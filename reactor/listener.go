@@ -17,6 +17,11 @@ import (
 const (
 	// acceptsPerTurn keeps a flood of clients from starving the ones that are connected.
 	acceptsPerTurn = 64
+	// A listener that a busy loop has kept waiting for busyForAccepts or more may spend about as long on accepting.
+	busyForAccepts = time.Millisecond
+	acceptCost     = 10 * time.Microsecond
+	// mostAccepts is the most at one go, and covers the usual backlog.
+	mostAccepts = 4096
 
 	firstAcceptDelay   = 5 * time.Millisecond
 	longestAcceptDelay = 250 * time.Millisecond
@@ -33,10 +38,13 @@ type Listener struct {
 	fd         int // -1 once closed
 	maxConns   int
 	conns      int
+	waits      bool // at maxConns, rather than refusing
+	shared     bool // others may accept from the socket too
 	unref      bool
 
-	batch    int    // how many to try to accept in one turn
-	lastTurn uint64 // in which it was ready
+	batch    int           // how many to try to accept in one turn
+	lastTurn uint64        // in which it was ready
+	lastBusy time.Duration // the loop's busy time when it had done so
 
 	retry      *Timer
 	retryDelay time.Duration // zero unless the last accept failed
@@ -70,6 +78,7 @@ func (l *Loop) newListener(network string, newHandler func() Handler, cfg Listen
 		return nil, ErrShutdown
 	}
 	ln := &Listener{options: cfg.socketOptions(cfg.Control), newHandler: newHandler, maxConns: cfg.MaxConns}
+	ln.waits, ln.lastBusy = cfg.SurplusWaits, l.busyTime()
 	ln.origin = origin{loop: l, config: cfg.withDefaults(), network: network, listener: ln}
 	return ln, nil
 }
@@ -136,9 +145,10 @@ func (ln *Listener) opError(op string, err error) error {
 
 // ready accepts a batch. An accept that finds nobody costs the kernel half as much as one that
 // succeeds, so the batch is one client, and doubles only while a backlog lasts from turn to turn.
+// On a busy loop it grows with the time that the others have had, however many turns that was.
 func (ln *Listener) ready(poller.Ready) {
 	l := ln.origin.loop
-	if ln.retry != nil && ln.retry.entry.Queued() {
+	if ln.backingOff() {
 		return // a hang-up is reported even without interest
 	}
 	turn := l.stats.iterations.Load()
@@ -146,19 +156,55 @@ func (ln *Listener) ready(poller.Ready) {
 		ln.batch = 0
 	}
 	ln.batch, ln.lastTurn = min(max(2*ln.batch, 1), acceptsPerTurn), turn
+	most := ln.batch
+	if waited := l.busyTime() - ln.lastBusy; waited >= busyForAccepts {
+		most = int(min(waited/acceptCost, mostAccepts))
+	}
+	if accepted := ln.accept(most); accepted < most {
+		ln.batch = accepted / 4
+	}
+	ln.lastBusy = l.busyTime()
+}
 
-	for accepted := 0; accepted < ln.batch && ln.fd >= 0; accepted++ {
+func (ln *Listener) accept(most int) (accepted int) {
+	l := ln.origin.loop
+	for ; accepted < most && ln.fd >= 0 && !ln.backingOff(); accepted++ {
+		if ln.waitingForRoom() {
+			l.report(l.setInterest(ln.fd, 0))
+			break
+		}
 		fd, peer, err := l.driver.Accept(ln.fd, &ln.options)
 		switch {
 		case err == nil:
 			ln.admit(fd, peer)
 		case errors.Is(err, syscall.EAGAIN):
-			ln.batch = accepted / 4
-			return
+			return accepted
 		case !isClientsFault(err):
 			ln.backOff(err)
-			return
 		}
+	}
+	return accepted
+}
+
+// acceptBacklog takes the clients that closing the socket would reset. Those of a shared one are left to its other holders.
+func (ln *Listener) acceptBacklog() {
+	if !ln.shared {
+		ln.retry.disarm()
+		ln.accept(16 * mostAccepts)
+	}
+}
+
+func (ln *Listener) backingOff() bool { return ln.retry != nil && ln.retry.entry.Queued() }
+
+func (ln *Listener) atMaxConns() bool { return ln.maxConns > 0 && ln.conns >= ln.maxConns }
+
+func (ln *Listener) waitingForRoom() bool { return ln.waits && ln.atMaxConns() }
+
+// left follows the close of one of the listener's connections.
+func (ln *Listener) left() {
+	resumes := ln.waitingForRoom() && ln.fd >= 0 && !ln.backingOff()
+	if ln.conns--; resumes {
+		_ = ln.origin.loop.setInterest(ln.fd, poller.Read) // it is registered, so this cannot fail
 	}
 }
 
@@ -190,7 +236,7 @@ func (ln *Listener) backOff(err error) {
 
 func (ln *Listener) admit(fd int, peer netip.AddrPort) {
 	l := ln.origin.loop
-	if ln.maxConns > 0 && ln.conns >= ln.maxConns {
+	if ln.atMaxConns() {
 		l.stats.refused.Add(1)
 		l.driver.CloseSocket(fd, false)
 		return
@@ -203,8 +249,11 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) {
 	ln.retryDelay = 0
 	ln.conns++
 	c := ln.origin.newConn(BaseHandler{})
-	c.peer = peer
 	c.attach(fd)
+	c.setPeer(peer)
+	if l.shutdown.active {
+		l.shutdown.untold.push(c)
+	}
 	c.call(seam.NewHandler, seam.Unqueued, reflect.ValueOf(ln.newHandler), func() {
 		h := ln.newHandler()
 		if h == nil {
@@ -213,7 +262,7 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) {
 		c.handler = h
 	})
 	l.drain()
-	if c.state == opening {
+	if c.state == connecting {
 		c.begin()
 	}
 }

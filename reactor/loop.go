@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
-	"github.com/evloop/evloop/reactor/internal/buffer"
+	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/timers"
@@ -43,7 +43,7 @@ type Loop struct {
 
 	// What the phases run.
 	ticks, microtasks, afterDrain fifo[task]
-	pending                       fifo[*Conn]
+	pending, ungreeted            fifo[*Conn]
 	idleHooks, prepareHooks       hookList
 	posts                         takenPosts
 	immediates                    fifo[*Immediate]
@@ -59,9 +59,10 @@ type Loop struct {
 	handshakes handshakeQueue
 	unflushed  fifo[*Conn]
 	mayForward bool // the read buffer has been filled since it was last sent from
-	flushSoon  bool // a queue is large enough to be sent without waiting for company
+	flushSoon  bool // a queue is large enough to be sent without waiting for company, or memory is short
+	shedding   bool // an OnMemoryLimit is running
 
-	pool       buffer.Pool
+	account    flow.Account[*Conn]
 	events     []poller.Event
 	readBuffer []byte
 	pieces     [seam.MaxBuffers][]byte

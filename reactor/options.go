@@ -41,6 +41,14 @@ func WithMaxHandshakes(n int) Option {
 	return func(l *Loop, _ *seam.Settings) { l.handshakes.limit = n }
 }
 
+// WithMemoryLimit sets the most that the loop holds for all its connections together: their input and output
+// by capacity, a shared string once, TLS's buffers, and whatever is given to [Conn.Charge]. Past it, those
+// that hold most get OnMemoryLimit and are closed with [ErrMemoryLimit], until it is under again.
+// By default, and for zero or less, there is no limit. [Stats.Held] is the total.
+func WithMemoryLimit(bytes int64) Option {
+	return func(l *Loop, _ *seam.Settings) { l.account.Limit = bytes }
+}
+
 // WithGoroutineCheck makes a method that belongs to the loop's goroutine panic, with its name,
 // when another goroutine calls it while the loop runs. It costs microseconds a call: use it to debug.
 func WithGoroutineCheck() Option {

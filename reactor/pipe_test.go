@@ -109,26 +109,19 @@ func TestPipeToADeadUpstreamClosesTheClientAndSaysWhy(t *testing.T) {
 	})
 }
 
-func TestPipeAtShutdownRelaysTheRepliesThatAreOwed(t *testing.T) {
-	for _, tooLate := range []string{"", "second request"} {
-		onVirtualTime(t, func(t *testing.T, r *rig) {
-			x := r.relay(reactor.ConnConfig{})
-			r.send(x.client, "request")
-			r.expect(x.upstream, "request")
-			r.Shutdown(time.Hour)
-			r.expectEnd(x.upstream, "")
-			r.send(x.client, tooLate)
-			r.pass(time.Minute)
-			r.send(x.upstream, "reply")
-			require.NoError(t, x.upstream.Close())
-			r.expectEnd(x.client, "reply")
-			if err := x.outcome(r); tooLate == "" {
-				assert.NoError(t, err)
-			} else {
-				assert.ErrorIs(t, err, reactor.ErrShutdown)
-			}
-		})
-	}
+func TestPipeGoesOnRelayingThroughTheGrace(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		x := r.relay(reactor.ConnConfig{})
+		r.Shutdown(time.Hour)
+		r.pass(time.Minute)
+		r.send(x.client, "request")
+		require.NoError(t, x.client.CloseWrite())
+		r.expectEnd(x.upstream, "request")
+		r.send(x.upstream, "reply")
+		require.NoError(t, x.upstream.Close())
+		r.expectEnd(x.client, "reply")
+		assert.NoError(t, x.outcome(r))
+	})
 }
 
 func TestPipeStartsWithWhatTheOldHandlerLeft(t *testing.T) {
@@ -217,7 +210,7 @@ func TestPipeThatTimesOutResetsBothPeers(t *testing.T) {
 	})
 }
 
-func TestPipeMadeDuringAShutdownDrainsToo(t *testing.T) {
+func TestPipeMadeDuringAShutdownRelaysToo(t *testing.T) {
 	onVirtualTime(t, func(t *testing.T, r *rig) {
 		remote, x := r.remote(), new(relay)
 		p := &probe{onData: consumeNothing, onShutdown: func(c *reactor.Conn) {
@@ -228,6 +221,7 @@ func TestPipeMadeDuringAShutdownDrainsToo(t *testing.T) {
 		r.until(p.saw("data"))
 		r.Shutdown(time.Hour)
 		x.upstream = r.accept(remote)
+		require.NoError(t, x.client.CloseWrite())
 		r.expectEnd(x.upstream, "request")
 		require.NoError(t, x.upstream.Close())
 		assert.NoError(t, x.outcome(r))

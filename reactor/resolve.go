@@ -27,7 +27,13 @@ func (d *dial) resolve(addr string, resolver *net.Resolver) {
 	ctx, d.cancelLookup = context.WithCancel(context.Background())
 	l.spawn(func() {
 		found, err := l.driver.Resolve(ctx, resolver, network, hostOrLocal(host), port)
-		l.post(fromHelper, func() { d.resolved(host, found, err) })
+		at := l.now()
+		d.lookedUp.Store(true)
+		l.post(fromHelper, func() {
+			d.lookedUp.Store(false)
+			d.excuseSince(at)
+			d.resolved(host, found, err)
+		})
 	})
 }
 

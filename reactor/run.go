@@ -30,12 +30,12 @@ func (l *Loop) alive() bool {
 	case l.jobs.Len() > 0 || l.pending.len > 0 || l.closes.len() > 0 || l.shutdownAsked():
 		return true
 	case l.shutdown.active:
-		return l.stats.conns.Load() > 0 || l.guests.interrupted()
+		return l.stats.conns.Load() > 0 || l.stats.shutdownHolds.Load() > 0 || l.guests.interrupted()
 	}
 	r := &l.referenced
 	// Holds are read before posts, because a goroutine posts first and releases afterwards.
 	return r.timers+r.immediates+r.conns+r.listeners+r.watchers+l.idleHooks.live > 0 ||
-		l.stats.holds.Load() > 0 || l.postsWaiting() || l.guests.interrupted()
+		l.stats.holds.Load()+l.stats.shutdownHolds.Load() > 0 || l.postsWaiting() || l.guests.interrupted()
 }
 
 // Run turns the loop until nothing keeps it alive or [Loop.Stop] is called, and then returns nil.

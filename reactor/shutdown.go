@@ -3,6 +3,7 @@ package reactor
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -15,11 +16,15 @@ type shutdown struct {
 	untold   fifo[*Conn]
 	deadline *Timer
 	expired  bool
+
+	lastConns int  // open connections that are to be told last
+	lastsTurn bool // the others are done
 }
 
-// Shutdown ends the loop's work gracefully. Listeners close, each connection's handler gets
-// OnShutdown, and [Loop.Run] returns as soon as all connections and running jobs are done. It does
-// not wait for timers, watchers, holds, or jobs that have not started. When grace has passed, the
+// Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, unless they were
+// adopted, and close. Each connection is read once more, finishes its handshake, and gets OnShutdown.
+// [Loop.Run] returns as soon as all connections, running jobs and holds of [Loop.HoldShutdown] are done. It does
+// not wait for timers, watchers, other holds, or jobs that have not started. When grace has passed, the
 // rest are aborted with [ErrShutdown], and Run returns a [*ShutdownError].
 //
 // Any goroutine may call it, and it returns at once; if the loop is not running, the next run
@@ -36,8 +41,26 @@ func (l *Loop) ShuttingDown() bool {
 	return l.shutdown.active || l.closed
 }
 
+// HoldShutdown is like [Loop.Hold], but a shutdown waits for release too, within its grace. It is for
+// work on goroutines of your own, and counts as a job in [Stats] and in a [ShutdownError].
+func (l *Loop) HoldShutdown() (release func()) {
+	l.stats.shutdownHolds.Add(1)
+	return sync.OnceFunc(func() {
+		l.stats.shutdownHolds.Add(-1)
+		l.wake()
+	})
+}
+
+// shutdownAsked reports whether advanceShutdown has something to do.
 func (l *Loop) shutdownAsked() bool {
-	return l.inbox.shutdown.Load() || l.shutdown.triggered() || l.shutdown.untold.len > 0
+	s := &l.shutdown
+	return l.inbox.shutdown.Load() || s.triggered() || s.untold.len > 0 || s.active && l.onlyLastConnsLeft()
+}
+
+func (l *Loop) onlyLastConnsLeft() bool {
+	s := &l.shutdown
+	return !s.lastsTurn && s.lastConns > 0 && l.stats.conns.Load() == int64(s.lastConns) &&
+		l.closes.len() == 0 && l.stats.shutdownHolds.Load() == 0
 }
 
 func (s *shutdown) triggered() bool { return s.trigger != nil && s.trigger.Err() != nil }
@@ -62,6 +85,10 @@ func (l *Loop) advanceShutdown() {
 	if l.inbox.shutdown.Load() {
 		l.beginShutdown(l.inbox.takeShutdown())
 	}
+	if s.active && l.onlyLastConnsLeft() {
+		s.lastsTurn = true
+		l.queueUntold()
+	}
 	for s.untold.len > 0 {
 		s.untold.pop().announceShutdown()
 	}
@@ -84,12 +111,32 @@ func (l *Loop) beginShutdown(grace time.Duration) {
 		return
 	}
 	s.active = true
-	s.deadline = l.after(grace, func() { s.expired = true })
-	l.closeListeners()
-	for _, c := range l.conns() {
-		s.untold.push(c)
+	s.deadline = l.after(grace, l.graceOver)
+	l.queueUntold()
+	for ln := range sourcesOf[*Listener](&l.sources) {
+		ln.acceptBacklog()
+		_ = ln.Close() // newHandler may have closed it
 	}
 	l.callHooks(&s.hooks)
+}
+
+// lateGrace is how late the end of a grace must be noticed for the loop to have been stalled.
+const lateGrace = 50 * time.Millisecond
+
+// graceOver lets a loop that was stalled make one more turn, for what was done in time.
+func (l *Loop) graceOver() {
+	s := &l.shutdown
+	if s.deadline.period > 0 && l.now()-s.deadline.entry.Deadline() >= lateGrace {
+		s.deadline.arm(0)
+		return
+	}
+	s.expired = true
+}
+
+func (l *Loop) queueUntold() {
+	for _, c := range l.conns() {
+		l.shutdown.untold.push(c)
+	}
 }
 
 // finishShutdown ends a shutdown that has nothing left to wait for, so that the loop can be used again.
@@ -99,9 +146,9 @@ func (l *Loop) finishShutdown() error {
 		return nil
 	}
 	cut := l.cutOff(ErrShutdown)
-	l.settle()
+	l.settle(settleRounds)
 	s.deadline.disarm()
-	s.active, s.expired = false, false
+	s.active, s.expired, s.lastsTurn = false, false, false
 	if cut == (ShutdownError{}) {
 		return nil
 	}
@@ -116,7 +163,7 @@ func (l *Loop) cutOff(cause error) (cut ShutdownError) {
 			cut.Bytes += int64(lost)
 		}
 	}
-	cut.Jobs = l.jobs.Len()
+	cut.Jobs = l.jobs.Len() + int(l.stats.shutdownHolds.Load())
 	l.cancelJobs(cause)
 	return cut
 }

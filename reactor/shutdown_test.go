@@ -2,6 +2,7 @@ package reactor_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"runtime"
@@ -156,6 +157,7 @@ func TestHandlerThatAlwaysRedialsCannotKeepTheLoopFromEnding(t *testing.T) {
 		require.ErrorIs(t, r.run(), reactor.ErrShutdown)
 		require.NoError(t, r.Close())
 		assert.ErrorIs(t, p.err, reactor.ErrClosed)
+		assert.ErrorContains(t, errors.Join(r.takeErrors()...), "gave up")
 	})
 }
 

@@ -13,6 +13,7 @@ type Stats struct {
 	Callbacks    uint64        // calls of the user's functions and handlers
 	Opened       uint64        // sockets accepted, connected or adopted
 	Refused      uint64        // clients turned away at ListenConfig.MaxConns
+	Shed         uint64        // connections closed for WithMemoryLimit
 	BytesRead    uint64        // from connections' sockets, so with TLS's overhead
 	BytesWritten uint64        // to connections' sockets, likewise
 	Busy         time.Duration // time spent running, other than waiting in the poll
@@ -23,9 +24,10 @@ type Stats struct {
 	Listeners int
 	Watchers  int
 	Timers    int // the user's timeouts and intervals that are waiting
-	Jobs      int // given to Work, waiting or running
+	Jobs      int // given to Work, waiting or running, and holds of HoldShutdown
 	Holds     int
 	Queued    int64 // bytes in all output queues; a shared string counts in each
+	Held      int64 // bytes of memory held for peers, as WithMemoryLimit counts them
 }
 
 // Stats returns the loop's counters. Any goroutine may call it, also while the loop is stuck or closed.
@@ -37,6 +39,7 @@ func (l *Loop) Stats() Stats {
 		Callbacks:    c.callbacks.Load(),
 		Opened:       c.opened.Load(),
 		Refused:      c.refused.Load(),
+		Shed:         c.shed.Load(),
 		BytesRead:    c.bytesRead.Load(),
 		BytesWritten: c.bytesWritten.Load(),
 		Busy:         spent[busy],
@@ -45,15 +48,18 @@ func (l *Loop) Stats() Stats {
 		Listeners:    int(c.listeners.Load()),
 		Watchers:     int(c.watchers.Load()),
 		Timers:       int(c.timers.Load()),
-		Jobs:         int(c.jobs.Load()),
+		Jobs:         int(c.jobs.Load() + c.shutdownHolds.Load()),
 		Holds:        int(c.holds.Load()),
 		Queued:       c.queued.Load(),
+		Held:         l.account.Held(),
 	}
 }
 
+func (l *Loop) busyTime() time.Duration { return l.stats.clock.read(l.now())[busy] }
+
 type counters struct {
-	iterations, callbacks, opened, refused, bytesRead, bytesWritten atomic.Uint64
-	conns, listeners, watchers, timers, jobs, holds, queued         atomic.Int64
+	iterations, callbacks, opened, refused, shed, bytesRead, bytesWritten  atomic.Uint64
+	conns, listeners, watchers, timers, jobs, holds, shutdownHolds, queued atomic.Int64
 
 	clock activityClock
 }

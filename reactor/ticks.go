@@ -22,13 +22,16 @@ func (l *Loop) queueTask(method string, queue *fifo[task], fn func()) {
 
 // drain follows every callback.
 func (l *Loop) drain() {
-	if l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 || l.flushSoon {
+	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 || l.flushSoon {
 		l.drainQueues()
 	}
 }
 
 func (l *Loop) drainQueues() {
-	for l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 {
+	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 {
+		for l.ungreeted.len > 0 {
+			l.ungreeted.pop().greet()
+		}
 		for l.ticks.len > 0 {
 			l.call(seam.Tick, l.ticks.pop())
 		}
@@ -41,5 +44,6 @@ func (l *Loop) drainQueues() {
 	}
 	if l.flushSoon {
 		l.flush()
+		l.shedHeaviest()
 	}
 }

@@ -121,6 +121,8 @@ func add(sum *reactor.Stats, s reactor.Stats) {
 	sum.Callbacks += s.Callbacks
 	sum.Opened += s.Opened
 	sum.Refused += s.Refused
+	sum.Shed += s.Shed
+	sum.Held += s.Held
 	sum.BytesRead += s.BytesRead
 	sum.BytesWritten += s.BytesWritten
 	sum.Busy += s.Busy

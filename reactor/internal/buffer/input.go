@@ -10,6 +10,14 @@ type Input struct {
 // Len returns the number of bytes held.
 func (in *Input) Len() int { return len(in.Bytes()) }
 
+// Cap returns the memory that they take up.
+func (in *Input) Cap() int {
+	if in.held == nil {
+		return 0
+	}
+	return cap(in.held.data)
+}
+
 // Bytes returns what is held. It is valid until the next Append or Discard.
 func (in *Input) Bytes() []byte {
 	if in.held == nil {

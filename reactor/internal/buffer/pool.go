@@ -5,6 +5,7 @@ package buffer
 import (
 	"math"
 	"math/bits"
+	"sync/atomic"
 	"weak"
 )
 
@@ -34,6 +35,12 @@ func (c *chunk) room() int { return cap(c.data) - len(c.data) }
 // A Pool recycles chunks in sizes that are powers of two. The zero value is ready to use.
 // It belongs to one goroutine at a time.
 type Pool struct {
+	// InUse is the capacity of the chunks that are lent, with each shared string counted once.
+	// The owner may add memory of its own, and any goroutine may read it.
+	InUse atomic.Int64
+
+	sharers map[sharedString]int // how many chunks refer to each
+
 	sized  [classes]freeList
 	shares freeList
 	// spare has what sized has no room for. It serves a run of large messages,
@@ -41,8 +48,19 @@ type Pool struct {
 	spare weak.Pointer[[classes]freeList]
 }
 
-// get returns an empty chunk with room for size bytes.
+type sharedString struct {
+	first *byte
+	size  int
+}
+
+// get lends an empty chunk with room for size bytes.
 func (p *Pool) get(size int) *chunk {
+	c := p.find(size)
+	p.InUse.Add(int64(cap(c.data)))
+	return c
+}
+
+func (p *Pool) find(size int) *chunk {
 	if size > largestPooled {
 		return &chunk{data: make([]byte, 0, size)}
 	}
@@ -63,16 +81,35 @@ func (p *Pool) share(data []byte) *chunk {
 		c = &chunk{shared: true}
 	}
 	c.data = data
+	if p.sharers == nil {
+		p.sharers = map[sharedString]int{}
+	}
+	s := sharedString{&data[0], len(data)}
+	if p.sharers[s]++; p.sharers[s] == 1 {
+		p.InUse.Add(int64(s.size))
+	}
 	return c
+}
+
+func (p *Pool) unshare(c *chunk) {
+	s := sharedString{&c.data[0], len(c.data)}
+	if p.sharers[s]--; p.sharers[s] == 0 {
+		delete(p.sharers, s)
+		p.InUse.Add(-int64(s.size))
+	}
+	c.data = nil
+	p.shares.push(c, keptShares)
 }
 
 func (p *Pool) put(c *chunk) {
 	c.start = 0
-	switch size := cap(c.data); {
-	case c.shared:
-		c.data = nil
-		p.shares.push(c, keptShares)
-	case size <= largestPooled:
+	if c.shared {
+		p.unshare(c)
+		return
+	}
+	size := cap(c.data)
+	p.InUse.Add(-int64(size))
+	if size <= largestPooled {
 		c.data = c.data[:0]
 		class := classOf(size)
 		if !p.sized[class].push(c, keptPerClass>>(smallestShift+class)) {

@@ -20,6 +20,15 @@ type Queue struct {
 // Len returns the number of bytes held.
 func (q *Queue) Len() int { return q.size }
 
+// Cap returns the memory that they take up, with shared strings in full. It leaves out
+// the little room that a chunk may have in front of a shared string.
+func (q *Queue) Cap() int {
+	if q.last == nil {
+		return 0
+	}
+	return q.last.next.start + q.size + q.last.room()
+}
+
 // Write appends a copy of data.
 func (q *Queue) Write(p *Pool, data []byte) {
 	if c := q.last; c != nil && c.room() < len(data) && c.next == c && !c.shared && q.size+len(data) <= largestJoined {
@@ -55,6 +64,18 @@ func (q *Queue) WriteString(p *Pool, s string) {
 	}
 	q.size += len(s)
 	q.link(p.share(data))
+}
+
+// Take moves all of other to the end of q.
+func (q *Queue) Take(other *Queue) {
+	if other.last == nil {
+		return
+	}
+	if q.last != nil {
+		q.last.next, other.last.next = other.last.next, q.last.next
+	}
+	q.last, q.size = other.last, q.size+other.size
+	*other = Queue{}
 }
 
 func (q *Queue) link(c *chunk) {

@@ -63,7 +63,7 @@ const (
 // Kind says why a callback runs.
 type Kind uint8
 
-// The kinds from OnOpen to OnClose are methods of a connection's handler.
+// The kinds from OnOpen on are methods of a connection's handler.
 const (
 	Tick Kind = iota
 	Microtask
@@ -84,6 +84,9 @@ const (
 	OnTimeout
 	OnShutdown
 	OnClose
+	OnTakeOver
+	OnBroken
+	OnMemoryLimit
 )
 
 // A Callback describes a call of the user's code. It holds none of the user's data.

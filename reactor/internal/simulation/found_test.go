@@ -72,7 +72,7 @@ func TestPipeReportsInputThatItsClosingClientStillSent(t *testing.T) {
 		synctest.Wait()
 
 		assert.Equal(t, 1, r.pipesDone)
-		assert.ErrorIs(t, r.pipeErr, reactor.ErrShutdown)
+		assert.ErrorIs(t, r.pipeErr, syscall.EPIPE)
 	})
 }
 

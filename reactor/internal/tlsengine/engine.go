@@ -33,7 +33,7 @@ func New(config *tls.Config, client bool, local, remote net.Addr) *Engine {
 // Establish ends the handshake. From now on records go to wire, which must accept them all.
 func (e *Engine) Establish(wire io.Writer) {
 	remote := e.transport.remote
-	e.transport = transport{out: wire}
+	e.transport = transport{out: wire, largest: e.transport.largest}
 	if e.client {
 		e.transport.remote = remote // the key of the session cache, if there is no server name
 	}
@@ -41,6 +41,9 @@ func (e *Engine) Establish(wire io.Writer) {
 
 // State describes an established session.
 func (e *Engine) State() tls.ConnectionState { return e.conn.ConnectionState() }
+
+// LargestRecord returns the size of the largest record received, for which crypto/tls keeps a buffer.
+func (e *Engine) LargestRecord() int { return e.transport.largest }
 
 // Decrypt turns the whole records at the front of src into plaintext in dst, for as long as dst has
 // room for another. It may write to the wire. The error is io.EOF if the peer sent close_notify.

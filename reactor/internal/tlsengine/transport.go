@@ -39,6 +39,7 @@ func recordSize(data []byte) int {
 type transport struct {
 	in         []byte
 	recordLeft int // how much of in belongs to the record being read
+	largest    int // of the records so far
 	out        io.Writer
 
 	// During the handshake only.
@@ -59,6 +60,7 @@ func (t *transport) Read(p []byte) (int, error) {
 	}
 	if t.recordLeft == 0 {
 		t.recordLeft = recordSize(t.in)
+		t.largest = max(t.largest, t.recordLeft)
 	}
 	n := copy(p, t.in[:t.recordLeft])
 	t.in, t.recordLeft = t.in[n:], t.recordLeft-n

@@ -1,0 +1,60 @@
+package reactor
+
+import "github.com/evloop/evloop/reactor/internal/seam"
+
+// A shutdownStage says whether a connection has had OnShutdown, or when it is to.
+type shutdownStage uint8
+
+const (
+	untold shutdownStage = iota
+	toldLast
+	told
+)
+
+// ShutdownLast puts off the connection's OnShutdown until all others have closed, and every hold of
+// [Loop.HoldShutdown] is released. Until then a shutdown does not cancel its dial either. Call it on
+// a connection to an upstream or a database, which the requests in flight still need.
+func (c *Conn) ShutdownLast() {
+	c.loop.check("Conn.ShutdownLast")
+	if x := c.more(); x.shutdown == untold && c.state < closed {
+		x.shutdown = toldLast
+		c.loop.shutdown.lastConns++
+	}
+}
+
+// ShuttingDown reports whether OnShutdown has been called for the connection.
+func (c *Conn) ShuttingDown() bool {
+	c.loop.check("Conn.ShuttingDown")
+	return c.toldOfShutdown()
+}
+
+func (c *Conn) toldOfShutdown() bool { return c.extra != nil && c.extra.shutdown == told }
+
+// forget follows the end of a connection's stage.
+func (s *shutdown) forget(stage shutdownStage) {
+	if stage == toldLast {
+		s.lastConns--
+	}
+}
+
+func (c *Conn) announceShutdown() {
+	s, x := &c.loop.shutdown, c.more()
+	if x.shutdown == told || x.shutdown == toldLast && !s.lastsTurn {
+		return
+	}
+	if c.state == open {
+		c.lastLook(lastLookReads)
+	}
+	switch {
+	case x.shutdown == toldLast && !s.lastsTurn: // the last look has made it so
+	case c.state == open || c.state == broken:
+		s.forget(x.shutdown)
+		x.shutdown = told
+		c.notify(seam.OnShutdown, Handler.OnShutdown)
+	case c.state != connecting || c.out.Len() > 0: // it is told when it opens
+	case c.dialed && !c.adopted:
+		c.finish(c.openError(ErrShutdown), false)
+	case x.layer != nil:
+		x.layer.hurry()
+	}
+}

@@ -1,0 +1,112 @@
+package reactor
+
+import (
+	"fmt"
+
+	"github.com/evloop/evloop/reactor/internal/seam"
+)
+
+// Charge counts bytes more as held for the connection, or with a negative number gives them back. It is for a
+// protocol's own buffers, so that [WithMemoryLimit] sees them; charge their capacity, not their length.
+// The connection is never closed inside the call. When it closes, its charge is given back.
+func (c *Conn) Charge(bytes int) {
+	c.loop.check("Conn.Charge")
+	if c.state >= closed || bytes == 0 {
+		return
+	}
+	x := c.more()
+	bytes = max(bytes, -x.charged)
+	x.charged += bytes
+	c.loop.account.Charge(bytes)
+	c.grew()
+}
+
+// Charge is like [Conn.Charge] for memory that belongs to no connection. The loop cannot shed that, so it
+// returns false, and counts nothing, if bytes would pass the limit and no connection holds more than
+// all such memory. A negative number always succeeds.
+func (l *Loop) Charge(bytes int) bool {
+	l.check("Loop.Charge")
+	ok := l.account.ChargeLoose(bytes)
+	l.flushSoon = l.flushSoon || l.account.Over()
+	return ok
+}
+
+// grew follows a change in what c holds. It is weighed at its next flush.
+func (c *Conn) grew() {
+	if l := c.loop; l.account.Limit > 0 {
+		c.flushLater()
+		l.flushSoon = l.flushSoon || l.account.Over()
+	}
+}
+
+func (c *Conn) weigh() {
+	if a := &c.loop.account; a.Limit > 0 && c.state < closed {
+		if held := c.held(); held > 0 || c.rank != 0 {
+			a.Weigh(c, &c.rank, held)
+		}
+	}
+}
+
+// closeAccount gives back c's charge, and its place among the holders.
+func (c *Conn) closeAccount() {
+	a := &c.loop.account
+	if x := c.extra; x != nil && x.charged > 0 {
+		a.Charge(-x.charged)
+		x.charged = 0
+	}
+	if c.rank != 0 {
+		a.Weigh(c, &c.rank, 0)
+	}
+}
+
+// wroteOverLimit keeps one callback from writing far past the limit. Short of that, shedding waits
+// until it has returned, when handlers can be told.
+func (c *Conn) wroteOverLimit() error {
+	l := c.loop
+	l.flushSoon = true
+	if l.shedding || !l.account.FarOver() {
+		return nil
+	}
+	l.flush()
+	var err error
+	for l.account.FarOver() {
+		heaviest, ok := l.account.Heaviest()
+		if !ok {
+			break
+		}
+		l.stats.shed.Add(1)
+		if heaviest.abort(l.memoryError()); heaviest == c {
+			err = l.memoryError()
+		}
+	}
+	return err
+}
+
+// shedHeaviest closes the connection that holds most, if the loop is past its limit.
+// It runs between callbacks, and after a flush, so only what the kernel would not take counts.
+func (l *Loop) shedHeaviest() {
+	c, ok := l.account.Heaviest()
+	if !ok || !l.account.Over() {
+		l.flushSoon = false
+		return
+	}
+	l.stats.shed.Add(1)
+	c.noteCause(l.memoryError())
+	if c.state == open {
+		l.shedding = true
+		defer func() { l.shedding = false }()
+		c.tell(seam.OnMemoryLimit, Handler.OnMemoryLimit)
+		if c.closing() {
+			c.sendNow()
+			c.closeAccount()
+		}
+		if c.closing() && c.held() == 0 {
+			return // its explanation has left
+		}
+	}
+	c.abort(nil)
+}
+
+func (l *Loop) memoryError() error {
+	return fmt.Errorf("%w (the limit is %d bytes)", ErrMemoryLimit, l.account.Limit)
+}

@@ -1,0 +1,187 @@
+package reactor
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/buffer"
+	"github.com/evloop/evloop/reactor/internal/flow"
+)
+
+// A layer stands between a connection's socket and its input and output, as TLS does. A plain socket
+// has none, and so pays for no interface call. This file is all that tells the two forms apart.
+type layer interface {
+	// negotiating reports whether it is talking to the peer on its own, so that no data flows yet.
+	negotiating() bool
+	// listening reports whether it wants input while it negotiates.
+	listening() bool
+	// resume does what had to wait until no callback was in progress.
+	resume()
+	// hurry says that the loop is shutting down, and a silent peer is not to be waited for long.
+	hurry()
+
+	// receive takes bytes from the socket, and receiveEOF its orderly end.
+	receive(data []byte)
+	receiveEOF()
+	// outgoing takes what it can from the connection's output, and returns the queue for the socket.
+	outgoing() *buffer.Queue
+	// queued returns the length of that queue, and trailer how much of it a peer need not wait for.
+	queued() int
+	trailer() int
+	dropOutput()
+
+	// held returns the memory that it holds.
+	held() int
+	// stop frees it, and returns what OnClose should know even if nothing else went wrong.
+	stop() error
+}
+
+func (c *Conn) layer() layer {
+	if c.extra == nil {
+		return nil
+	}
+	return c.extra.layer
+}
+
+func (c *Conn) negotiating() bool {
+	layer := c.layer()
+	return layer != nil && layer.negotiating()
+}
+
+// attach gives c a socket that is in the poller for reading.
+func (c *Conn) attach(fd int) {
+	c.fd, c.interest = int32(fd), poller.Read
+	c.loop.sources.slot(fd).source = c
+	c.loop.stats.opened.Add(1)
+}
+
+// begin opens a connection that has its socket, or starts the layer that will.
+func (c *Conn) begin() {
+	c.flushLater()
+	if !c.beginTLS() {
+		c.open()
+	}
+}
+
+// watched reports whether the poller should announce input.
+func (c *Conn) watched() bool {
+	switch {
+	case c.state == broken: // it would be announced for ever
+		return false
+	case c.negotiating():
+		return c.in.End() == flow.NotEnded && c.layer().listening()
+	}
+	return c.in.Watched()
+}
+
+// mayRead reports whether the socket may be read now.
+func (c *Conn) mayRead() bool {
+	switch {
+	case c.fd < 0:
+		return false
+	case c.negotiating():
+		return c.watched()
+	}
+	return c.in.MayRead(c.config.MaxUnconsumed)
+}
+
+// receive reads once, passes on what it gets, and returns how much that was.
+func (c *Conn) receive() int {
+	l := c.loop
+	n, err := l.driver.Recv(int(c.fd), l.readBuffer)
+	c.in.SetUnread(c.state == broken)
+	if n == 0 {
+		c.receivedNothing(err)
+		return 0
+	}
+	c.noteReceived(n)
+	if layer := c.layer(); layer != nil {
+		layer.receive(l.readBuffer[:n])
+		c.grew()
+		l.drain()
+	} else {
+		l.mayForward = true
+		c.offer(l.readBuffer[:n])
+	}
+	return n
+}
+
+func (c *Conn) receivedNothing(err error) {
+	switch layer := c.layer(); {
+	// A send has used up the socket's error. It is EPIPE if the peer had finished before it left.
+	case c.state == broken && (err != nil || !errors.Is(c.extra.cause, syscall.EPIPE)):
+		c.endInput(flow.Lost)
+	case err == nil && layer != nil:
+		layer.receiveEOF()
+	case err == nil:
+		c.endInput(flow.EOF)
+	case !errors.Is(err, syscall.EAGAIN):
+		c.in.SetEnd(flow.Lost)
+		c.socketFailed("read", err)
+	}
+}
+
+// outgoing returns the queue that the socket should send from now, or nil.
+func (c *Conn) outgoing() *buffer.Queue {
+	q := &c.out.Front
+	switch layer := c.layer(); {
+	case c.fd < 0 || c.out.Wait != flow.NoWait || c.state == broken:
+		return nil
+	case layer != nil:
+		q = layer.outgoing()
+	case c.state == connecting:
+		return nil
+	}
+	if q.Len() == 0 {
+		return nil
+	}
+	return q
+}
+
+// direct reports whether bytes may go straight to the socket, as nothing is ahead of them or has to change them.
+func (c *Conn) direct() bool {
+	return c.state == open && c.out.Wait == flow.NoWait && c.out.Len() == 0 && c.layer() == nil
+}
+
+// queued returns the output that has not reached the kernel.
+func (c *Conn) queued() int { return c.out.Len() + c.queuedInLayer() }
+
+func (c *Conn) queuedInLayer() int {
+	if layer := c.layer(); layer != nil {
+		return layer.queued()
+	}
+	return 0
+}
+
+// undelivered returns the output that has not reached the peer.
+func (c *Conn) undelivered() int {
+	if c.fd < 0 {
+		return c.queued()
+	}
+	return c.queued() + c.loop.driver.Undelivered(int(c.fd))
+}
+
+// delivered reports whether the peer has all the output that matters.
+func (c *Conn) delivered() bool {
+	if layer := c.layer(); layer != nil {
+		return c.undelivered() <= layer.trailer()
+	}
+	return c.undelivered() == 0
+}
+
+// held returns the memory that c holds, with shared strings in full.
+func (c *Conn) held() int {
+	size := c.in.Cap() + c.out.Cap()
+	if x := c.extra; x != nil {
+		size += x.charged
+		if x.layer != nil {
+			size += x.layer.held()
+		}
+	}
+	return size
+}
+
+// silenceAtShutdown is how long a shutdown waits for an accepted client to begin what a layer needs of it.
+const silenceAtShutdown = 500 * time.Millisecond
