@@ -104,8 +104,9 @@ func (c *Conn) forward(p []byte) (rest []byte) {
 
 func (c *Conn) noteSend(sent, offered int, err error) {
 	if sent > 0 {
-		c.out.Sent(&c.in, sent)
-		c.noteSent(sent)
+		if c.noteSent(sent); c.queued() > 0 {
+			c.out.Sent(&c.in, sent)
+		}
 	}
 	switch {
 	case err != nil && !errors.Is(err, syscall.EAGAIN):

@@ -130,7 +130,7 @@ func (o *Output) Flushing(in *Input, total int) {
 	}
 }
 
-// Sent follows a send.
+// Sent follows a send of n bytes that has left some in the queue.
 func (o *Output) Sent(in *Input, n int) {
 	if o.countdown > 0 && in.Paused(ByOutput) {
 		if o.countdown -= min(clamp(n), o.countdown); o.countdown == 0 {
@@ -150,10 +150,10 @@ func (o *Output) Emptied(in *Input, watched bool) {
 	if o.level == full {
 		o.level = drained
 	}
-	if in.Paused(ByOutput) {
-		o.oweTurn(in)
+	if !in.Paused(ByOutput) {
+		return
 	}
-	if o.throttle == turnOwed && watched && !in.Owed() && !in.Hungry() {
+	if o.oweTurn(in); watched && !in.Owed() && !in.Hungry() {
 		o.throttle = holdsWhenFull
 	}
 }
