@@ -33,7 +33,7 @@ linters:
             - github.com/evloop/evloop/poller/internal
         reactor:
           list-mode: strict
-          files: ["**/reactor/*.go", "**/reactor/internal/**/*.go", "!**/reactor/internal/testkit/*.go", "!$test"]
+          files: ["**/reactor/*.go", "**/reactor/internal/**/*.go", "!**/reactor/internal/socket/sockettest/*.go", "!$test"]
           allow:
             - $gostd
             - golang.org/x/sys
@@ -42,7 +42,7 @@ linters:
             - github.com/evloop/evloop/reactor/internal
         sub-packages:
           list-mode: strict
-          files: ["**/reactor/*/*.go", "**/reactor/*/**/*.go", "!**/reactor/internal/testkit/*.go", "!$test"]
+          files: ["**/reactor/*/*.go", "**/reactor/*/**/*.go", "!**/reactor/internal/socket/sockettest/*.go", "!$test"]
           allow:
             - $gostd
             - golang.org/x/sys
