@@ -1,0 +1,227 @@
+package reactor
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+// NetConn hands the connection to blocking code, such as a library that wants a [net.Conn]. The result
+// starts with the input that the handler has not consumed; called in OnData, with what that call leaves.
+// The handler gets no further event. Calling it again gives the same result.
+//
+// Any goroutine but the loop's may use the result, while the loop runs. It has deadlines and CloseWrite,
+// and if the connection has TLS, the method ConnectionState of [tls.Conn]. Close is [Conn.Close], so it
+// returns at once and loses no output.
+//
+// The loop still moves the bytes, so the connection counts in [Stats] and against [WithMemoryLimit], and
+// its idle timeout stays. A shutdown waits, within its grace, for the blocking code to close it.
+func (c *Conn) NetConn() net.Conn {
+	c.loop.check("Conn.NetConn")
+	if h, ok := c.Handler().(*netConnHandler); ok {
+		return h.public
+	}
+	n := &netConn{conn: c}
+	n.reader.changed.L, n.writer.changed.L = &n.mu, &n.mu
+	h := &netConnHandler{netConn: n, public: n}
+	if _, secured := c.TLSState(); secured || c.Config().TLS != nil {
+		h.public = tlsNetConn{n}
+	}
+	n.describe()
+	n.room = n.roomNow()
+	if c.state == broken { // OnBroken may have passed
+		n.writeErr = c.extra.cause
+	}
+	c.HandOver(h)
+	c.SetAutoPause(false)                  // its reader and its writer may each depend on the other
+	c.AfterClose(func() { n.finish(nil) }) // counts only if OnClose had passed already
+	return h.public
+}
+
+// A netConn is two buffers between the loop and other goroutines. This file has their side, and
+// netconn_loop.go the loop's.
+type netConn struct {
+	conn    *Conn // the loop's alone, but for its loop and its network
+	charged int   // the loop's alone
+
+	mu             sync.Mutex // guards the rest, and is never held while waiting
+	reader, writer blocker
+	local, remote  net.Addr
+	tlsState       tls.ConnectionState
+
+	in, out           bytes.Buffer
+	readErr, writeErr error // readErr comes after what is in in
+	room              int   // how much may be put in out before the loop has looked again
+	writing           bool  // a Write is under way, and others wait so that they do not mix with it
+	writeClosed       bool
+	closed            bool
+	posted            bool // the loop is going to look
+}
+
+type tlsNetConn struct{ *netConn }
+
+// ConnectionState is the zero state until the handshake is over.
+func (n tlsNetConn) ConnectionState() tls.ConnectionState {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tlsState
+}
+
+func (n *netConn) Read(p []byte) (int, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for {
+		switch {
+		case n.closed:
+			return 0, n.opError("read", net.ErrClosed)
+		case len(p) == 0:
+			return 0, nil
+		case n.reader.expired():
+			return 0, n.opError("read", os.ErrDeadlineExceeded)
+		case n.in.Len() > 0:
+			size, _ := n.in.Read(p)
+			if n.in.Len() == 0 && n.in.Cap() > netConnKept {
+				n.callLoop() // to free the buffer, and to resume reading
+			}
+			return size, nil
+		case n.readErr == io.EOF: //nolint:errorlint // only the bare one is an orderly end
+			return 0, io.EOF
+		case n.readErr != nil:
+			return 0, n.opError("read", n.readErr)
+		}
+		n.reader.wait()
+	}
+}
+
+func (n *netConn) Write(p []byte) (written int, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err := n.awaitWriter(func() bool { return !n.writing }); err != nil {
+		return 0, err
+	}
+	n.writing = true
+	defer func() {
+		n.writing = false
+		n.writer.changed.Broadcast()
+	}()
+	for written < len(p) {
+		if err := n.awaitWriter(func() bool { return n.room > 0 }); err != nil {
+			return written, err
+		}
+		if !n.callLoop() {
+			return written, n.opError("write", ErrClosed)
+		}
+		size := min(n.room, len(p)-written)
+		n.out.Write(p[written : written+size])
+		n.room, written = n.room-size, written+size
+	}
+	return written, nil
+}
+
+// awaitWriter waits until ready reports true, or says why nothing can be written.
+func (n *netConn) awaitWriter(ready func() bool) error {
+	for {
+		switch {
+		case n.closed || n.writeClosed:
+			return n.opError("write", net.ErrClosed)
+		case n.writer.expired():
+			return n.opError("write", os.ErrDeadlineExceeded)
+		case n.writeErr != nil:
+			return n.opError("write", n.writeErr)
+		case ready():
+			return nil
+		}
+		n.writer.wait()
+	}
+}
+
+func (n *netConn) Close() error { return n.end(&n.closed) }
+
+// CloseWrite sends a FIN after what has been written, as that of [net.TCPConn] does.
+func (n *netConn) CloseWrite() error { return n.end(&n.writeClosed) }
+
+func (n *netConn) end(ended *bool) error {
+	return n.change("close", func() {
+		*ended = true
+		n.callLoop()
+	})
+}
+
+func (n *netConn) SetDeadline(t time.Time) error {
+	return n.change("set", func() { n.reader.deadline, n.writer.deadline = t, t })
+}
+
+func (n *netConn) SetReadDeadline(t time.Time) error {
+	return n.change("set", func() { n.reader.deadline = t })
+}
+
+func (n *netConn) SetWriteDeadline(t time.Time) error {
+	return n.change("set", func() { n.writer.deadline = t })
+}
+
+// change applies fn unless the connection is closed, and has the calls that are waiting look again.
+func (n *netConn) change(op string, fn func()) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return n.opError(op, net.ErrClosed)
+	}
+	fn()
+	n.wakeAll()
+	return nil
+}
+
+func (n *netConn) wakeAll() {
+	n.reader.changed.Broadcast()
+	n.writer.changed.Broadcast()
+}
+
+func (n *netConn) LocalAddr() net.Addr {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.local
+}
+
+func (n *netConn) RemoteAddr() net.Addr {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.remote
+}
+
+// callLoop reports whether the loop will look at the buffers, which it does once the lock is free.
+func (n *netConn) callLoop() bool {
+	n.posted = n.posted || n.conn.loop.Post(n.visit) == nil
+	return n.posted
+}
+
+func (n *netConn) opError(op string, err error) error {
+	if _, described := errors.AsType[*net.OpError](err); described {
+		return err
+	}
+	return &net.OpError{Op: op, Net: n.local.Network(), Source: n.local, Addr: n.remote, Err: err}
+}
+
+// A blocker is where the calls of one direction wait. Its fields are guarded by changed.L.
+type blocker struct {
+	changed  sync.Cond
+	deadline time.Time
+}
+
+func (b *blocker) expired() bool { return !b.deadline.IsZero() && time.Until(b.deadline) <= 0 }
+
+// wait returns when something has changed, or the deadline has passed.
+func (b *blocker) wait() {
+	if !b.deadline.IsZero() {
+		defer time.AfterFunc(time.Until(b.deadline), func() {
+			b.changed.L.Lock()
+			defer b.changed.L.Unlock()
+			b.changed.Broadcast()
+		}).Stop()
+	}
+	b.changed.Wait()
+}
