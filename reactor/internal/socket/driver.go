@@ -14,13 +14,15 @@ type Driver struct {
 	*poller.Poller
 	platform
 
-	states    []state           // by descriptor
-	listeners map[int]*listener // by descriptor
+	states    []*[statesPerPage]state // by descriptor, in pages so that growing leaves no garbage
+	listeners map[int]*listener       // by descriptor
 	// failures are the errors that Undelivered took from the kernel, until a call returns them.
 	failures map[int]error
 	// trustsSendQueue is set while the kernel's count of undelivered bytes is known to outlast a reset.
 	trustsSendQueue bool
 }
+
+const statesPerPage = 512
 
 // A state is what the Driver remembers of one descriptor.
 type state struct {
@@ -46,10 +48,11 @@ func NewDriver() (*Driver, error) {
 func (*Driver) Go(fn func()) { go fn() }
 
 func (d *Driver) state(fd int) *state {
-	if missing := fd + 1 - len(d.states); missing > 0 {
-		d.states = append(d.states, make([]state, missing)...)
+	page := fd / statesPerPage
+	for page >= len(d.states) {
+		d.states = append(d.states, new([statesPerPage]state))
 	}
-	return &d.states[fd]
+	return &d.states[page][fd%statesPerPage]
 }
 
 // release closes fd, and forgets it.
