@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net"
+	"net/netip"
 	"syscall"
 	"time"
 
@@ -62,6 +63,11 @@ type ListenConfig struct {
 	MaxConns int
 	// SurplusWaits leaves further clients in the kernel's backlog, until there is room under MaxConns.
 	SurplusWaits bool
+	// ProxyFrom lists the networks of load balancers. Their connections must begin, within HandshakeTimeout and before
+	// TLS, with a header of the PROXY protocol, version 1 or 2, which then gives [Conn.RemoteAddr] and [Conn.LocalAddr].
+	// One that does not is closed, and the error handler is told. Other clients are served as usual.
+	// On a Unix socket, any list stands for all clients.
+	ProxyFrom []netip.Prefix
 	// Control is called before the socket is bound, as in [net.ListenConfig].
 	Control func(network, address string, c syscall.RawConn) error
 }

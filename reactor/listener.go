@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"reflect"
+	"slices"
 	"syscall"
 	"time"
 
@@ -36,6 +37,7 @@ type Listener struct {
 	newHandler func() Handler
 	addr       net.Addr
 	fd         int // -1 once closed
+	proxyFrom  []netip.Prefix
 	maxConns   int
 	conns      int
 	waits      bool // at maxConns, rather than refusing
@@ -79,6 +81,7 @@ func (l *Loop) newListener(network string, newHandler func() Handler, cfg Listen
 	}
 	ln := &Listener{options: cfg.socketOptions(cfg.Control), newHandler: newHandler, maxConns: cfg.MaxConns}
 	ln.waits, ln.lastBusy = cfg.SurplusWaits, l.busyTime()
+	ln.proxyFrom = slices.Clone(cfg.ProxyFrom)
 	ln.origin = origin{loop: l, config: cfg.withDefaults(), network: network, listener: ln}
 	return ln, nil
 }
@@ -262,7 +265,11 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) {
 		c.handler = h
 	})
 	l.drain()
-	if c.state == connecting {
+	switch {
+	case c.state != connecting:
+	case ln.isBalancer(peer):
+		c.awaitProxyHeader()
+	default:
 		c.begin()
 	}
 }
