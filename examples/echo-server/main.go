@@ -9,6 +9,7 @@ import (
 
 	"github.com/evloop/evloop/examples/internal/cli"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/group"
 	"github.com/evloop/evloop/reactor/signals"
 )
@@ -29,16 +30,19 @@ func main() { cli.Main(run) }
 func run() error {
 	addr := flag.String("addr", "127.0.0.1:7007", "listen on this `host:port`")
 	loops := flag.Int("loops", 1, "run this many loops, each on a core")
+	maxMemory := daemon.MemoryFlag(flag.CommandLine)
 	cli.ParseFlags()
 
-	g, err := group.New(*loops, nil)
+	share := daemon.Start(context.Background(), *maxMemory, *loops)
+	g, err := group.New(*loops, func(int) []reactor.Option { return []reactor.Option{share} })
 	if err != nil {
 		return err
 	}
 	defer g.Close()
 	defer signals.Shutdown(g, 5*time.Second)()
 
-	bound, err := g.Listen("tcp", *addr, func(*reactor.Loop) func() reactor.Handler { return newEcho }, nil)
+	config := reactor.ListenConfig{MaxConns: daemon.MaxClients(1, *loops), SurplusWaits: true}
+	bound, err := g.Listen("tcp", *addr, func(*reactor.Loop) func() reactor.Handler { return newEcho }, &config)
 	if err != nil {
 		return err
 	}

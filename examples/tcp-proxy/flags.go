@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/evloop/evloop/reactor/daemon"
 )
 
 // checkUpstream finds at start-up the mistakes that would fail every client.
@@ -57,7 +60,7 @@ func isWildcard(host string) bool {
 	return host == "" || ip.IsUnspecified()
 }
 
-// loadTLS returns nil if neither file is given.
+// loadTLS returns nil if neither file is given. SIGHUP has them read again.
 func loadTLS(certFile, keyFile string) (*tls.Config, error) {
 	if certFile == "" && keyFile == "" {
 		return nil, nil
@@ -65,9 +68,9 @@ func loadTLS(certFile, keyFile string) (*tls.Config, error) {
 	if certFile == "" || keyFile == "" {
 		return nil, errors.New("-cert and -key must be given together")
 	}
-	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+	config, err := daemon.TLSConfig(context.Background(), certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("-cert %s, -key %s: %w", certFile, keyFile, err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{cert}}, nil
+	return config, nil
 }

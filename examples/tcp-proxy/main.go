@@ -11,6 +11,7 @@ import (
 
 	"github.com/evloop/evloop/examples/internal/cli"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/signals"
 )
 
@@ -22,10 +23,13 @@ type proxy struct {
 }
 
 func (p *proxy) OnOpen(client *reactor.Conn) {
-	l := client.Loop()
+	l, from := client.Loop(), client.RemoteAddr()
 	reactor.Pipe(client, l.Dial("tcp", p.to, nil, nil), func(err error) {
-		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && !l.ShuttingDown() {
-			l.ReportError(err) // logs at a bounded rate
+		// A peer's reset is an everyday event. The rest is logged, at a bounded rate.
+		if errors.Is(err, reactor.ErrShutdown) || errors.Is(err, reactor.ErrMemoryLimit) {
+			l.ReportError(fmt.Errorf("the relay for %s was cut off: %w", from, err))
+		} else if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+			l.ReportError(err)
 		}
 	})
 }
@@ -37,6 +41,7 @@ func run() error {
 	to := flag.String("to", "", "relay to this `host:port` (required)")
 	certFile := flag.String("cert", "", "terminate TLS with the certificate chain in this PEM `file`")
 	keyFile := flag.String("key", "", "the PEM `file` with the certificate's private key")
+	maxMemory := daemon.MemoryFlag(flag.CommandLine)
 	cli.ParseFlags()
 
 	if err := checkUpstream(*to, *addr); err != nil {
@@ -46,7 +51,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	l, err := reactor.New()
+	l, err := reactor.New(daemon.Start(context.Background(), *maxMemory, 1))
 	if err != nil {
 		return err
 	}
@@ -54,7 +59,8 @@ func run() error {
 	defer signals.Shutdown(l, 5*time.Second)()
 
 	p := &proxy{to: *to}
-	config := reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: secure}}
+	// Each client needs a second descriptor for its upstream, so those that would not get one wait.
+	config := reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: secure}, MaxConns: daemon.MaxClients(2, 1), SurplusWaits: true}
 	ln, err := l.Listen("tcp", *addr, func() reactor.Handler { return p }, &config)
 	if err != nil {
 		return err

@@ -80,18 +80,45 @@ func TestUpstreamsResetIsPassedOn(t *testing.T) {
 	assert.ErrorIs(t, err, syscall.ECONNRESET)
 }
 
-func TestSignalLetsTheUpstreamFinish(t *testing.T) {
+// terminate sends SIGTERM, and returns once the proxy has acted on it.
+func terminate(t *testing.T, proxy *clitest.Process) {
+	proxy.Signal(syscall.SIGTERM)
+	require.Eventually(t, func() bool {
+		c, err := net.Dial("tcp", proxy.Addr)
+		if err == nil {
+			_ = c.Close()
+		}
+		return err != nil
+	}, 20*time.Second, time.Millisecond)
+}
+
+func TestSignalLetsARelayFinish(t *testing.T) {
 	proxy := proxyTo(t, upstream(t, "127.0.0.1:0", counter))
+	c := proxy.Dial()
+	terminate(t, proxy)
+	requireCounted(t, c)
+	assert.Equal(t, clitest.Exit{}, proxy.Wait())
+}
+
+func TestRelayThatIsCutOffIsResetOnBothSidesAndLogged(t *testing.T) {
+	ends := make(chan error, 1)
+	proxy := proxyTo(t, upstream(t, "127.0.0.1:0", func(c *net.TCPConn) {
+		fmt.Fprint(c, ">")
+		_, err := io.Copy(io.Discard, c)
+		ends <- err
+	}))
 	c := proxy.Dial()
 	_, err := c.Read(make([]byte, 1))
 	require.NoError(t, err)
 
 	proxy.Signal(syscall.SIGTERM)
-	reply, err := io.ReadAll(c)
-	require.NoError(t, err)
-	assert.Equal(t, "0", string(reply))
-	require.NoError(t, c.Close())
-	assert.Equal(t, clitest.Exit{}, proxy.Wait())
+	proxy.Signal(syscall.SIGINT)
+	_, err = io.ReadAll(c)
+	assert.ErrorIs(t, err, syscall.ECONNRESET)
+	assert.ErrorIs(t, <-ends, syscall.ECONNRESET)
+	exit := proxy.Wait()
+	assert.Zero(t, exit.Status)
+	assert.Contains(t, exit.Stderr, "the relay for "+c.LocalAddr().String()+" was cut off")
 }
 
 func TestDeadUpstreamClosesTheClientAndIsLoggedAtABoundedRate(t *testing.T) {

@@ -125,3 +125,17 @@ func TestHangupReloadsAGoodCertificateAndKeepsTheOldForABadOne(t *testing.T) {
 	assert.Regexp(t, "ERROR.*the old one stays.*does not match", hangUp())
 	assert.Equal(t, second, served())
 }
+
+func TestLoopsShareTheMemoryLimit(t *testing.T) {
+	for _, tc := range []struct {
+		total        int64
+		loops, share int
+	}{{100 << 20, 1, 100 << 20}, {100 << 20, 4, 25 << 20}, {0, 2, 256 << 20}, {0, 32, 64 << 20}} {
+		t.Setenv("GOMEMLIMIT", "off")
+		loop, err := reactor.New(Start(t.Context(), tc.total, tc.loops))
+		require.NoError(t, err)
+		assert.True(t, loop.Charge(tc.share), tc)
+		assert.False(t, loop.Charge(1), tc)
+		require.NoError(t, loop.Close())
+	}
+}

@@ -101,7 +101,7 @@ type activity struct {
 func activityOf(loops ...*reactor.Loop) (a activity) {
 	for _, l := range loops {
 		s := l.Stats()
-		a.load += s.Queued + int64(s.Conns)*connWeight
+		a.load += s.Held + int64(s.Conns)*connWeight
 		a.traffic += s.BytesRead + s.BytesWritten
 	}
 	return a

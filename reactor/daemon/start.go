@@ -42,7 +42,10 @@ func Start(ctx context.Context, maxMemory int64, loops int) reactor.Option {
 	}
 	j := newJanitor()
 	go j.run(ctx, collections(ctx))
-	return func(l *reactor.Loop, _ *seam.Settings) { j.watch(l) }
+	return func(l *reactor.Loop, s *seam.Settings) {
+		reactor.WithMemoryLimit(max(total/shares, 1))(l, s)
+		j.watch(l)
+	}
 }
 
 // MemoryFlag defines the flag -max-memory, whose value is for [Start]. It stays zero unless the flag is given.
