@@ -64,6 +64,7 @@ func (c *ClientConfig) resolved() ClientConfig {
 	resolve(&r.Timeout, time.Minute, never)
 	resolve(&r.IdleTimeout, time.Minute, never)
 	r.Dial.Timeout = cmp.Or(max(r.Dial.Timeout, 0), 10*time.Second)
+	r.Dial.MaxQueued = cmp.Or(max(r.Dial.MaxQueued, 0), 64<<20) // It also bounds what a call writes before it is connected.
 	r.Dial.IdleTimeout = 0
 	r.Dial.TLS = cmp.Or(r.Dial.TLS.Clone(), new(tls.Config))
 	r.Dial.TLS.NextProtos = []string{"http/1.1"}
@@ -99,7 +100,7 @@ func (c *Client) Do(ctx context.Context, req ClientRequest, done func(*Reply, er
 	if done == nil {
 		panic("http1: Client.Do needs a done function")
 	}
-	call := &Call{loop: c.loop, req: req, done: done, maxBody: c.cfg.MaxBody}
+	call := &Call{loop: c.loop, req: req, done: done, cfg: &c.cfg}
 	call.trip.to = call
 	if err := call.start(ctx, c); err != nil {
 		call.finish(err)

@@ -16,9 +16,6 @@ import (
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
-// maxUnsent bounds a streamed body that ignores Full while there is no connection to queue it on.
-const maxUnsent = 64 << 20
-
 // A Call is a request of a [Client] that is under way. Its methods must be called on the loop's
 // goroutine. None blocks, and none runs a callback. It is safe to keep: once it is done its
 // methods do nothing, and Write returns [net.ErrClosed].
@@ -26,6 +23,7 @@ const maxUnsent = 64 << 20
 // A server may answer before it has the whole body. The call is then done, with that reply.
 type Call struct {
 	loop *reactor.Loop
+	cfg  *ClientConfig
 	req  ClientRequest
 	done func(*Reply, error) // nil once it has been scheduled
 	trip trip
@@ -33,7 +31,6 @@ type Call struct {
 	unwritten int64 // of a sized body; negative if it is chunked
 	trailers  httpwire.Fields
 	reply     *Reply
-	maxBody   int64
 	stopWatch func() bool // of the context
 }
 
@@ -76,7 +73,7 @@ func (c *Call) Write(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	case c.unwritten >= 0 && int64(len(p)) > c.unwritten:
 		return 0, http.ErrContentLength
-	case len(c.trip.out)+len(p) > maxUnsent:
+	case !c.trip.flowing() && len(c.trip.out)+len(p) > c.cfg.Dial.MaxQueued:
 		err = reactor.ErrQueueFull
 		c.finish(err)
 	default:
@@ -94,7 +91,7 @@ func (c *Call) Write(p []byte) (int, error) {
 func (c *Call) streaming() bool { return c.done != nil && !c.trip.ended }
 
 // Full reports whether the server is behind or not yet connected, or no more can be written. A stream should
-// then stop until [ClientRequest.OnDrain]: if it goes on, the call fails with [reactor.ErrQueueFull] at 64 MiB.
+// then stop until [ClientRequest.OnDrain]: if it goes on, the call fails with [reactor.ErrQueueFull] at MaxQueued.
 func (c *Call) Full() bool {
 	c.loop.CheckGoroutine("http1.Call.Full")
 	return !c.streaming() || c.trip.full()
@@ -187,7 +184,7 @@ func (c *Call) interim(status int, fields httpwire.Fields) {
 func (c *Call) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
 	c.reply = &Reply{Status: head.Status, Header: copyFields(fields)}
 	switch length := head.BodyLength(c.trip.isHead); {
-	case c.req.OnBody == nil && length != httpwire.UntilClose && length > c.maxBody:
+	case c.req.OnBody == nil && length != httpwire.UntilClose && length > c.cfg.MaxBody:
 		c.finish(badReply(httpwire.ErrBodySize))
 	case c.req.OnReply != nil:
 		c.req.OnReply(c.reply)
@@ -200,7 +197,7 @@ func (c *Call) received(piece []byte) {
 		return
 	}
 	body := c.reply.Body
-	if int64(len(piece)) > c.maxBody-int64(len(body)) {
+	if int64(len(piece)) > c.cfg.MaxBody-int64(len(body)) {
 		c.finish(badReply(httpwire.ErrBodySize))
 		return
 	}

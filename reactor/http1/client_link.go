@@ -65,7 +65,6 @@ type link struct {
 	state      linkState
 	reached    progress
 	untilClose bool
-	told       bool // OnShutdown has passed
 }
 
 func (k *link) OnOpen(*reactor.Conn) { k.begin(sentOnNew) }
@@ -74,6 +73,7 @@ func (k *link) OnOpen(*reactor.Conn) { k.begin(sentOnNew) }
 func (k *link) attach(t *trip) {
 	k.trip, t.link = t, k
 	k.rc.Ref()
+	t.sendHead()
 	k.begin(sentOnOld)
 }
 
@@ -100,7 +100,10 @@ func (k *link) setTimeout(d time.Duration) {
 }
 
 // charge puts memory that the reply takes up on the connection's account, until the trip ends.
-func (k *link) charge(bytes int) { k.charged += bytes }
+func (k *link) charge(bytes int) {
+	k.charged += bytes
+	k.rc.Charge(bytes)
+}
 
 func (k *link) applyPause() {
 	switch {
@@ -235,10 +238,8 @@ func (k *link) fail(err error) {
 	t.to.failed(err, k.reached)
 }
 
-// wasLost reports whether err is the loss of a connection, rather than a reason of ours to end it.
-func wasLost(err error) bool {
-	return errors.Is(err, io.ErrUnexpectedEOF)
-}
+// wasLost reports whether err is the loss of an open connection, rather than a reason of ours to end it.
+func wasLost(err error) bool { return errors.Is(err, errNoReply) || errors.Is(err, errCutShort) }
 
 func (k *link) OnDrain(*reactor.Conn) {
 	if t := k.trip; t != nil && t.flowing() {
@@ -278,7 +279,7 @@ func (k *link) OnTimeout(*reactor.Conn) {
 }
 
 func (k *link) OnShutdown(*reactor.Conn) {
-	if k.told = true; k.state == linkIdle {
+	if k.state == linkIdle {
 		k.retire()
 	}
 }
@@ -302,5 +303,5 @@ func (k *link) OnClose(rc *reactor.Conn, err error) {
 func endedByUs(err error) bool {
 	var panicked *reactor.PanicError
 	return errors.Is(err, reactor.ErrShutdown) || errors.Is(err, reactor.ErrClosed) ||
-		errors.Is(err, reactor.ErrQueueFull) || errors.As(err, &panicked)
+		errors.Is(err, reactor.ErrQueueFull) || errors.Is(err, reactor.ErrMemoryLimit) || errors.As(err, &panicked)
 }

@@ -64,6 +64,9 @@ func (o *origin) dial(t *trip) {
 	}
 	t.link = k
 	k.rc = c.loop.Dial(o.at.network, o.at.addr, k, &cfg)
+	if k.trip != nil { // On a closed loop it has failed already.
+		t.sendHead() // With output waiting, a shutdown lets the dial go on.
+	}
 }
 
 func (o *origin) enqueue(t *trip) {
@@ -107,7 +110,7 @@ func (o *origin) reuse(k *link) {
 		k.setTimeout(limit)
 	}
 	switch {
-	case k.told:
+	case k.rc.ShuttingDown():
 		k.retire()
 	case len(c.idle) > c.cfg.MaxIdle:
 		c.idle[0].retire()

@@ -101,14 +101,18 @@ func (t *trip) endHead(method string, length int64, streamed bool) {
 // repeatable reports whether the request may be sent again, although a server may have acted on it.
 func (t *trip) repeatable() bool { return t.idempotent && !t.forgotten }
 
-// begin sends the request from its start. The link has just opened, or come from the pool.
-// Here and below, a write that fails has ended the connection, and the link hears of that.
+// sendHead starts the request on a new link. Here and below, a write that fails has ended
+// the connection, and the link hears of that.
+func (t *trip) sendHead() {
+	_, _ = t.link.rc.Write(t.line)
+	_, _ = t.link.rc.Write(t.out[:t.headEnd])
+	t.sent = t.headEnd
+}
+
+// begin follows sendHead, once the link is open. Until then the body stays whole, for another server.
 func (t *trip) begin() {
-	rc := t.link.rc
-	_, _ = rc.Write(t.line)
-	_, _ = rc.Write(t.out[:t.headEnd])
-	if t.sent, t.holding = t.headEnd, t.expects; t.holding {
-		t.timer = rc.Loop().SetTimeout(continueWait, t.proceed)
+	if t.holding = t.expects; t.holding {
+		t.timer = t.link.rc.Loop().SetTimeout(continueWait, t.proceed)
 		return
 	}
 	t.sendBody()
@@ -174,8 +178,10 @@ func (t *trip) write(p []byte) error {
 		t.out = httpwire.AppendChunkSize(t.out, int64(len(p)))
 	}
 	if t.forgotten && t.flowing() {
-		_ = t.sendKept()
-		_, _ = t.link.rc.Write(p) // If these fail, so does the next.
+		_ = t.sendKept() // If this fails, so does the next.
+		if _, err := t.link.rc.Write(p); err != nil {
+			return err
+		}
 	} else {
 		t.out = append(slices.Grow(t.out, len(p)+len(httpwire.CRLF)), p...)
 	}

@@ -73,6 +73,7 @@ func (r *relay) size() int { return cap(r.target) + cap(r.trip.line) + cap(r.tri
 func (r *relay) account() { r.charge(r.size()) }
 
 func (r *relay) charge(total int) {
+	r.x.conn.rc.Charge(total - r.charged)
 	r.charged = total
 }
 

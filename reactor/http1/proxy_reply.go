@@ -138,6 +138,7 @@ func (r *relay) completed(trailers httpwire.Fields) {
 
 func (r *relay) switched(protocol string, upstream *reactor.Conn) {
 	client, t := r.x.conn.rc, &tunnel{upstream: upstream}
+	upstream.ShutdownLast()
 	// The server never calls t if the client goes while the 101 waits behind earlier output.
 	client.AfterClose(func() {
 		if !t.piped {
