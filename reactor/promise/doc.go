@@ -4,6 +4,12 @@
 // [New] from any callback. [Then], [Chain], [Promise.Catch] and [Promise.Finally] each return a new
 // promise for what follows; [All], [AllSettled], [Race] and [Any] join several.
 //
+// # Tasks
+//
+// [Async] and [Await] are JavaScript's async and await: a task waits for promises, and reads top to bottom.
+// [Sleep], [Timeout], [Dial] and the reads and writes of a [Stream] are there to be awaited, and
+// [Handler] serves a connection with a task.
+//
 // # Order
 //
 // Callbacks are microtasks of the loop. They never run inside the call that attached them or that
@@ -11,6 +17,7 @@
 // Each step takes as many microtasks, or hops, as it does in JavaScript:
 //
 //	Then, Catch                  1, also when the outcome only passes through
+//	Await                        1, also when the promise has already settled
 //	Chain                        3 if the callback's promise has already settled
 //	Finally                      3
 //	All, AllSettled, Race, Any   1 after the input that decides
