@@ -25,6 +25,7 @@ func (l *Loop) AdoptListener(ln net.Listener, newHandler func() Handler, cfg *Li
 	if err != nil {
 		return nil, adoptError(addr, err)
 	}
+	_, adopted.options.Applied = ln.(lentListener)
 	if adopted.fd, err = l.driver.Adopt(socket, &adopted.options); err != nil {
 		return nil, adoptError(addr, err)
 	}

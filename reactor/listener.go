@@ -43,6 +43,7 @@ type Listener struct {
 	waits      bool // at maxConns, rather than refusing
 	shared     bool // others may accept from the socket too
 	unref      bool
+	seat       *seat // if a group deals the clients
 
 	batch    int           // how many to try to accept in one turn
 	lastTurn uint64        // in which it was ready
@@ -172,14 +173,11 @@ func (ln *Listener) ready(poller.Ready) {
 func (ln *Listener) accept(most int) (accepted int) {
 	l := ln.origin.loop
 	for ; accepted < most && ln.fd >= 0 && !ln.backingOff(); accepted++ {
-		if ln.waitingForRoom() {
-			l.report(l.setInterest(ln.fd, 0))
-			break
-		}
-		fd, peer, err := l.driver.Accept(ln.fd, &ln.options)
-		switch {
+		switch err := ln.acceptOne(); {
 		case err == nil:
-			ln.admit(fd, peer)
+		case errors.Is(err, errNoRoom):
+			l.report(l.setInterest(ln.fd, 0))
+			return accepted
 		case errors.Is(err, syscall.EAGAIN):
 			return accepted
 		case !isClientsFault(err):
@@ -187,6 +185,26 @@ func (ln *Listener) accept(most int) (accepted int) {
 		}
 	}
 	return accepted
+}
+
+var errNoRoom = errors.New("clients wait until a connection closes")
+
+func (ln *Listener) acceptOne() error {
+	switch {
+	case ln.seat != nil:
+		return ln.seat.acceptOne()
+	case ln.waitingForRoom():
+		return errNoRoom
+	}
+	fd, peer, err := ln.origin.loop.driver.Accept(ln.fd, &ln.options)
+	switch {
+	case err != nil:
+	case ln.atMaxConns():
+		ln.refuse(fd)
+	default:
+		ln.admit(fd, peer)
+	}
+	return err
 }
 
 // acceptBacklog takes the clients that closing the socket would reset. Those of a shared one are left to its other holders.
@@ -205,8 +223,16 @@ func (ln *Listener) waitingForRoom() bool { return ln.waits && ln.atMaxConns() }
 
 // left follows the close of one of the listener's connections.
 func (ln *Listener) left() {
-	resumes := ln.waitingForRoom() && ln.fd >= 0 && !ln.backingOff()
-	if ln.conns--; resumes {
+	if ln.seat != nil {
+		ln.seat.left()
+	} else if ln.waitingForRoom() {
+		ln.watchAgain()
+	}
+	ln.conns--
+}
+
+func (ln *Listener) watchAgain() {
+	if ln.fd >= 0 && !ln.backingOff() {
 		_ = ln.origin.loop.setInterest(ln.fd, poller.Read) // it is registered, so this cannot fail
 	}
 }
@@ -237,17 +263,19 @@ func (ln *Listener) backOff(err error) {
 	}
 }
 
-func (ln *Listener) admit(fd int, peer netip.AddrPort) {
+func (ln *Listener) refuse(fd int) {
+	ln.origin.loop.stats.refused.Add(1)
+	ln.origin.loop.driver.CloseSocket(fd, false)
+}
+
+func (ln *Listener) admit(fd int, peer netip.AddrPort) (admitted bool) {
 	l := ln.origin.loop
-	if ln.atMaxConns() {
-		l.stats.refused.Add(1)
-		l.driver.CloseSocket(fd, false)
-		return
-	}
 	if err := l.register(fd, nil, poller.Read); err != nil {
 		l.driver.CloseSocket(fd, true)
-		ln.backOff(err)
-		return
+		if ln.fd >= 0 { // a client may have been dealt to a listener that has closed
+			ln.backOff(err)
+		}
+		return false
 	}
 	ln.retryDelay = 0
 	ln.conns++
@@ -272,4 +300,5 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) {
 	default:
 		c.begin()
 	}
+	return true
 }

@@ -71,6 +71,7 @@ type Loop struct {
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration
 	shutdown   shutdown
+	member     *member // while a group runs the loop
 	closeHooks hookList
 	closed     bool // set when Close begins
 	settling   bool

@@ -27,6 +27,15 @@ func (l *Loop) alive() bool {
 	switch {
 	case l.shutdown.expired:
 		return false
+	case l.member != nil:
+		return l.member.stays(l.working())
+	}
+	return l.working()
+}
+
+// working reports whether the loop has a reason of its own.
+func (l *Loop) working() bool {
+	switch {
 	case l.jobs.Len() > 0 || l.pending.len > 0 || l.closes.len() > 0 || l.shutdownAsked():
 		return true
 	case l.shutdown.active:

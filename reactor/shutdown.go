@@ -97,7 +97,7 @@ func (l *Loop) advanceShutdown() {
 
 // dropUnwantedJobs empties the queue of Work in a shutdown, once no connection can be waiting for it.
 func (l *Loop) dropUnwantedJobs() {
-	if l.shutdown.active && l.stats.conns.Load() == 0 {
+	if l.shutdown.active && l.stats.conns.Load() == 0 && !l.crewHasConns() {
 		l.dropWaitingJobs(ErrShutdown)
 	}
 }

@@ -3,6 +3,8 @@
 // The loops share nothing. A connection stays on the loop that got it, so state that belongs to one
 // loop needs no lock, and loops reach each other through [reactor.Loop.Post].
 //
-// On Linux, FreeBSD and DragonFly each loop has a TCP listener of its own and the kernel spreads the
-// connections. On other systems, and for Unix sockets, one goroutine accepts them and deals them out in turn.
+// Where the kernel can spread TCP connections, as on Linux, each loop has a socket of its own. Otherwise, and
+// for a Unix socket or an adopted one, the loops share one, and its clients are dealt to them in turn.
+//
+// To run a group on virtual time, give each loop reactortest.Option.
 package group

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // maxLoops is far above any machine's cores, and keeps a slip of the finger from using up its descriptors.
@@ -21,12 +23,11 @@ var errGoexit = errors.New("a callback called runtime.Goexit")
 type Group struct {
 	loops   []*reactor.Loop
 	serving bool // Listen has succeeded
-	// kernelSpreads is a field so that the tests can deal TCP clients on any kernel.
+	// kernelSpreads says that the loops are on a real kernel, which may be able to spread the clients.
 	kernelSpreads bool
 
 	running       atomic.Bool
 	shutdownAsked atomic.Bool
-	dealt         dealerStats
 }
 
 // New returns a group of n loops, from 1 to 4,096. Loop i is made with options(i),
@@ -35,7 +36,7 @@ func New(n int, options func(i int) []reactor.Option) (*Group, error) {
 	if n < 1 || n > maxLoops {
 		return nil, fmt.Errorf("group: the number of loops must be from 1 to %d, not %d", maxLoops, n)
 	}
-	g := &Group{kernelSpreads: true}
+	g := new(Group)
 	for i := range n {
 		var opts []reactor.Option
 		if options != nil {
@@ -48,6 +49,7 @@ func New(n int, options func(i int) []reactor.Option) (*Group, error) {
 		}
 		g.loops = append(g.loops, l)
 	}
+	_, g.kernelSpreads = seam.Inside(g.loops[0]).Driver().(*socket.Driver)
 	return g, nil
 }
 
@@ -56,6 +58,9 @@ func (g *Group) Loops() []*reactor.Loop { return slices.Clone(g.loops) }
 
 // Run runs each loop on a goroutine of its own, and returns when all have ended.
 // Cancelling ctx shuts them down, as it does for [reactor.Loop.Run].
+//
+// The loops end together: one that has nothing left to do goes on running its posts while any other has
+// work, in a shutdown too.
 //
 // If one loop fails, the others shut down and its error is returned. If the group is listening, they
 // also shut down when one is stopped, since its share of the clients would wait for ever. What the
@@ -69,11 +74,24 @@ func (g *Group) Run(ctx context.Context) error {
 	ctx, shutDownAll := context.WithCancel(ctx)
 	defer shutDownAll()
 
+	oneIsDone := func(failed bool) {
+		// After Shutdown, the default grace must not cut short the one that was asked for.
+		if (failed || g.serving) && !g.shutdownAsked.Load() {
+			shutDownAll()
+		}
+	}
+	var others []seam.Loop
+	for _, l := range g.loops[1:] {
+		others = append(others, l)
+	}
+	seam.Inside(g.loops[0]).EndTogether(others, func() { oneIsDone(false) })
+
 	ended := make(chan error)
 	for _, l := range g.loops {
 		go func() {
 			err := errGoexit
 			defer func() { ended <- err }()
+			defer seam.Inside(l).Leave()
 			err = l.Run(ctx)
 		}()
 	}
@@ -88,10 +106,7 @@ func (g *Group) Run(ctx context.Context) error {
 		} else if err != nil {
 			failures = append(failures, err)
 		}
-		// After Shutdown, the default grace must not cut short the one that was asked for.
-		if (err != nil || g.serving) && !g.shutdownAsked.Load() {
-			shutDownAll()
-		}
+		oneIsDone(err != nil)
 	}
 	if len(failures) == 0 && cut != (reactor.ShutdownError{}) {
 		return &cut
@@ -109,7 +124,7 @@ func (g *Group) Shutdown(grace time.Duration) {
 
 // Stats returns the sums of the loops' counters.
 func (g *Group) Stats() reactor.Stats {
-	sum := reactor.Stats{Listeners: int(g.dealt.listeners.Load()), Refused: g.dealt.refused.Load()}
+	var sum reactor.Stats
 	for _, l := range g.loops {
 		add(&sum, l.Stats())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/reactortest"
 )
 
 const patience = 10 * time.Second
@@ -35,19 +36,40 @@ type rig struct {
 	network, addr string
 	reported      chan error
 	result        chan error
+	adopts        bool
+	// These are net.Dial and net.Listen on the group's network.
+	connect     func(network, addr string) (net.Conn, error)
+	listenAside func(network, addr string) (net.Listener, error)
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigOf(t, 2) }
+
+func newRigOf(t *testing.T, loops int, options ...reactor.Option) *rig {
 	r := &rig{t: t, network: "tcp", addr: "127.0.0.1:0", reported: make(chan error, 100), result: make(chan error, 1)}
+	r.connect, r.listenAside = net.Dial, net.Listen
+	options = append(options, reactor.WithGoroutineCheck(), reactor.WithErrorHandler(func(err error) { r.reported <- err }))
 	var err error
-	r.Group, err = New(2, func(int) []reactor.Option {
-		return []reactor.Option{reactor.WithGoroutineCheck(), reactor.WithErrorHandler(func(err error) { r.reported <- err })}
-	})
+	r.Group, err = New(loops, func(int) []reactor.Option { return options })
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		assert.NoError(t, r.Close())
 		assert.Empty(t, r.reported)
 	})
+	return r
+}
+
+func newVirtualRig(t *testing.T) *rig { return newVirtualRigOf(t, 2) }
+
+func newVirtualRigOf(t *testing.T, loops int) *rig {
+	r := newRigOf(t, loops, reactortest.Option(t))
+	r.connect = func(network, addr string) (net.Conn, error) { return reactortest.Dial(t, network, addr) }
+	r.listenAside = func(network, addr string) (net.Listener, error) { return reactortest.Listen(t, network, addr) }
+	return r
+}
+
+func newAdoptingRig(t *testing.T) *rig {
+	r := newRig(t)
+	r.adopts = true
 	return r
 }
 
@@ -66,13 +88,26 @@ func newUnixRig(t *testing.T) *rig {
 	return r
 }
 
-func inEveryWay(t *testing.T, test func(*testing.T, *rig)) {
-	for name, open := range map[string]func(*testing.T) *rig{"native": newRig, "dealt": newDealingRig, "unix": newUnixRig} {
+func onTheKernel(t *testing.T, test func(*testing.T, *rig)) {
+	for name, open := range map[string]func(*testing.T) *rig{"native": newRig, "dealt": newDealingRig, "unix": newUnixRig, "adopted": newAdoptingRig} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
 }
 
+func inEveryWay(t *testing.T, test func(*testing.T, *rig)) {
+	onTheKernel(t, test)
+	t.Run("virtual", func(t *testing.T) { virtually(t, test) })
+}
+
 func (r *rig) listen(h reactor.Handler, cfg *reactor.ListenConfig) {
+	if r.adopts {
+		ln, err := r.listenAside(r.network, r.addr)
+		require.NoError(r.t, err)
+		defer ln.Close()
+		require.NoError(r.t, r.AdoptListener(ln, always(h), cfg))
+		r.addr = ln.Addr().String()
+		return
+	}
 	bound, err := r.Listen(r.network, r.addr, always(h), cfg)
 	require.NoError(r.t, err)
 	r.addr = bound.String()
@@ -102,7 +137,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 }
 
 func (r *rig) dial() net.Conn {
-	c, err := net.Dial(r.network, r.addr)
+	c, err := r.connect(r.network, r.addr)
 	require.NoError(r.t, err)
 	require.NoError(r.t, c.SetDeadline(time.Now().Add(patience)))
 	r.t.Cleanup(func() { _ = c.Close() })
@@ -129,7 +164,7 @@ func (r *rig) dialEveryLoop() (clients []net.Conn) {
 
 func (r *rig) requireNotListening() {
 	r.t.Helper()
-	_, err := net.Dial(r.network, r.addr)
+	_, err := r.connect(r.network, r.addr)
 	require.Error(r.t, err)
 	require.Zero(r.t, r.Stats().Listeners)
 }

@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
@@ -14,86 +15,81 @@ import (
 // handlers of that loop's connections. cfg is as for [reactor.Loop.Listen]; its MaxConns applies to
 // each loop. An address that is in use is an error, even if its owner is another group.
 func (g *Group) Listen(network, addr string, setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) (net.Addr, error) {
-	factories, config, err := g.prepare(setUp, cfg)
-	if err != nil {
-		return nil, err
-	}
-	listen := g.deal
-	switch {
-	case len(g.loops) == 1:
-		listen = g.listenOnEach
-	case g.kernelSpreads && socket.Spreads(network, addr, len(g.loops)):
-		listen = g.share
-	}
-	bound, err := listen(network, addr, factories, config)
-	g.serving = g.serving || err == nil
-	return bound, err
+	spread := len(g.loops) > 1 && g.kernelSpreads && socket.Spreads(network, addr, len(g.loops))
+	return g.serve(setUp, func(l *reactor.Loop, newHandler func() reactor.Handler, first seam.Listener) (seam.Listener, error) {
+		switch {
+		case spread && first == nil:
+			return l.Listen(network, addr, newHandler, spreading(cfg, true))
+		case spread:
+			return l.Listen(network, first.Addr().String(), newHandler, spreading(cfg, false))
+		case first == nil:
+			return l.Listen(network, addr, newHandler, cfg)
+		}
+		return share(l, first, newHandler, cfg)
+	})
 }
 
 // AdoptListener is like [Group.Listen] for a socket that is listening already, such as one from
 // [net.FileListener] under socket activation. The group takes duplicates of the descriptor, so the
-// caller should close ln, and may do so at once. The file of a Unix socket is then left in place.
+// caller should close ln, and may do so at once. The file of a Unix socket is then left in place,
+// and a shutdown leaves the clients that have not been accepted to a successor.
 func (g *Group) AdoptListener(ln net.Listener, setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) error {
-	factories, config, err := g.prepare(setUp, cfg)
-	if err != nil {
-		return err
-	}
-	var listeners []*reactor.Listener
-	for i, l := range g.loops {
-		adopted, err := l.AdoptListener(ln, factories[i], &config)
-		if err != nil {
-			for _, ln := range listeners {
-				_ = ln.Close()
-			}
-			return err
+	_, err := g.serve(setUp, func(l *reactor.Loop, newHandler func() reactor.Handler, first seam.Listener) (seam.Listener, error) {
+		if first == nil {
+			return l.AdoptListener(ln, newHandler, cfg)
 		}
-		listeners = append(listeners, adopted)
-	}
-	g.serving = true
-	return nil
+		return share(l, first, newHandler, cfg)
+	})
+	return err
 }
 
-func (g *Group) prepare(setUp func(*reactor.Loop) func() reactor.Handler, cfg *reactor.ListenConfig) (factories []func() reactor.Handler, config reactor.ListenConfig, err error) {
+// An opener gives a loop its listener. first is that of the first loop, or nil if this is the one.
+type opener func(l *reactor.Loop, newHandler func() reactor.Handler, first seam.Listener) (seam.Listener, error)
+
+// serve gives every loop a listener, or none.
+func (g *Group) serve(setUp func(*reactor.Loop) func() reactor.Handler, open opener) (net.Addr, error) {
 	if g.running.Load() {
-		return nil, config, reactor.ErrRunning
+		return nil, reactor.ErrRunning
 	}
-	if cfg != nil {
-		config = *cfg
-	}
+	var factories []func() reactor.Handler
 	for _, l := range g.loops {
 		if l.ShuttingDown() {
-			return nil, config, reactor.ErrClosed
+			return nil, reactor.ErrClosed
 		}
 		factories = append(factories, setUp(l))
 	}
-	return factories, config, nil
-}
-
-// listenOnEach gives each loop a listener on the address that the first one got.
-func (g *Group) listenOnEach(network, addr string, factories []func() reactor.Handler, cfg reactor.ListenConfig) (net.Addr, error) {
-	var listeners []*reactor.Listener
+	listeners := make([]seam.Listener, len(g.loops))
 	for i, l := range g.loops {
-		ln, err := l.Listen(network, addr, factories[i], &cfg)
+		ln, err := open(l, factories[i], listeners[0])
 		if err != nil {
-			for _, ln := range listeners {
+			for _, ln := range listeners[:i] {
 				_ = ln.Close()
 			}
 			return nil, err
 		}
-		listeners, addr = append(listeners, ln), ln.Addr().String()
+		listeners[i] = ln
 	}
+	g.serving = true
 	return listeners[0].Addr(), nil
 }
 
-// share has the kernel spread the connections of one port over the loops' listeners.
-func (g *Group) share(network, addr string, factories []func() reactor.Handler, cfg reactor.ListenConfig) (net.Addr, error) {
-	first, userControl := true, cfg.Control
-	cfg.Control = func(network, address string, c syscall.RawConn) error {
-		err := socket.Spread(network, address, c, first)
-		if first = false; err != nil || userControl == nil {
+// share has l take turns with the other loops at the clients of first.
+func share(l *reactor.Loop, first seam.Listener, newHandler func() reactor.Handler, cfg *reactor.ListenConfig) (seam.Listener, error) {
+	return seam.Inside(l).Share(first, func(ln net.Listener) (seam.Listener, error) { return l.AdoptListener(ln, newHandler, cfg) })
+}
+
+// spreading returns cfg for one of the sockets over which the kernel spreads a port's connections.
+func spreading(cfg *reactor.ListenConfig, first bool) *reactor.ListenConfig {
+	var config reactor.ListenConfig
+	if cfg != nil {
+		config = *cfg
+	}
+	userControl := config.Control
+	config.Control = func(network, address string, c syscall.RawConn) error {
+		if err := socket.Spread(network, address, c, first); err != nil || userControl == nil {
 			return err
 		}
 		return userControl(network, address, c)
 	}
-	return g.listenOnEach(network, addr, factories, cfg)
+	return &config
 }

@@ -17,11 +17,15 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/socket"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 func TestLoopsShareTheClients(t *testing.T) {
-	const clients = 600 // more than one round of turns, and enough for the kernel's hash to be even
 	inEveryWay(t, func(t *testing.T, r *rig) {
+		clients, slack := 20, 0.0
+		if r.kernelSpreads && !r.adopts && socket.Spreads(r.network, r.addr, len(r.loops)) {
+			clients, slack = 600, 60 // enough for the kernel's hash to be even
+		}
 		r.listen(echo{}, nil)
 		assert.Positive(t, r.Stats().Listeners)
 		r.start(t.Context())
@@ -31,37 +35,14 @@ func TestLoopsShareTheClients(t *testing.T) {
 			require.NoError(t, c.Close())
 		}
 		for _, l := range r.Loops() {
-			assert.InDelta(t, clients/2, l.Stats().Opened, clients/10)
+			assert.InDelta(t, clients/2, l.Stats().Opened, slack)
 		}
 		assert.EqualValues(t, clients, r.Stats().BytesRead)
 	})
 }
 
-func TestStuckLoopMissesItsTurns(t *testing.T) {
-	r := newDealingRig(t)
-	r.listen(echo{}, nil)
-	stuck := make(chan struct{})
-	r.loops[0].SetImmediate(func() {
-		stuck <- struct{}{}
-		<-stuck
-	})
-	r.start(t.Context())
-	<-stuck
-	defer close(stuck)
-
-	for range turnsPerSeat {
-		require.NoError(t, r.dial().Close()) // waits for the first loop
-		c := r.dial()
-		require.NoError(t, ping(c))
-		require.NoError(t, c.Close())
-	}
-	for range 4 {
-		assert.NoError(t, ping(r.dial()))
-	}
-}
-
 func TestAddressOfAnotherGroupIsInUse(t *testing.T) {
-	inEveryWay(t, func(t *testing.T, r *rig) {
+	onTheKernel(t, func(t *testing.T, r *rig) {
 		r.listen(echo{}, nil)
 		_, err := newRig(t).Listen(r.network, r.addr, always(echo{}), nil)
 		assert.ErrorIs(t, err, syscall.EADDRINUSE)
@@ -79,7 +60,7 @@ func TestWildcardOfAnotherGroupIsInUse(t *testing.T) {
 }
 
 func TestAddressCanBeTakenAgainJustAfterARestart(t *testing.T) {
-	inEveryWay(t, func(t *testing.T, r *rig) {
+	onTheKernel(t, func(t *testing.T, r *rig) {
 		r.listen(echo{}, nil)
 		r.start(t.Context())
 		r.dialEveryLoop()
@@ -92,7 +73,7 @@ func TestAddressCanBeTakenAgainJustAfterARestart(t *testing.T) {
 }
 
 func TestFailedListenLeavesNothingOpen(t *testing.T) {
-	inEveryWay(t, func(t *testing.T, r *rig) {
+	onTheKernel(t, func(t *testing.T, r *rig) {
 		_, err := r.Listen(r.network, r.addr, always(echo{}), &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: new(tls.Config)}})
 		assert.ErrorContains(t, err, "Certificates")
 
@@ -148,6 +129,21 @@ func TestConfigReachesEveryConnection(t *testing.T) {
 	})
 }
 
+func TestControlRunsOnceForASharedSocketAndHasTheLastWord(t *testing.T) {
+	r, calls, noDelay := newDealingRig(t), 0, make(chan int, 2)
+	r.listen(callbacks{onShutdown: func(c *reactor.Conn) {
+		noDelay <- sockettest.Option(t, sockettest.Descriptor(t, c), syscall.IPPROTO_TCP, syscall.TCP_NODELAY)
+		c.Abort(nil)
+	}}, &reactor.ListenConfig{Control: func(_, _ string, c syscall.RawConn) error {
+		calls++
+		return c.Control(func(fd uintptr) { _ = sockettest.SetOption(int(fd), syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 0) })
+	}})
+	r.start(t.Context())
+	require.Len(t, r.dialEveryLoop(), 2)
+	r.Shutdown(patience)
+	assert.Equal(t, []int{1, 0, 0}, []int{calls, receive(t, noDelay), receive(t, noDelay)})
+}
+
 // swapper leaves its connection to another handler, as an upgrade to WebSocket does.
 type swapper struct{ reactor.BaseHandler }
 
@@ -199,6 +195,7 @@ func TestBrokenFactoryCostsOneDealtClient(t *testing.T) {
 }
 
 func TestDealerOutlastsTheDescriptorLimit(t *testing.T) {
+	sockettest.SkipOnWindows(t, "it has no limit on descriptors to lower")
 	const inChild = "GROUP_TEST_OWN_PROCESS"
 	if os.Getenv(inChild) == "" {
 		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
@@ -212,17 +209,18 @@ func TestDealerOutlastsTheDescriptorLimit(t *testing.T) {
 	r.start(t.Context())
 	established := r.dialEveryLoop()
 
-	// A socket that is made now can connect when there are no descriptors left.
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
-	require.NoError(t, err)
-	to, err := net.ResolveTCPAddr("tcp", r.addr)
-	require.NoError(t, err)
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: 64}))
-	require.NoError(t, syscall.Connect(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: to.Port}))
+	// The client connects while no loop can accept it.
+	releases := []func(){stall(t, r.loops[0]), stall(t, r.loops[1])}
+	waiting := r.dial()
+	sockettest.LimitDescriptors(t, 3)
+	for _, release := range releases {
+		release()
+	}
+	assert.ErrorIs(t, receive(t, r.reported), syscall.EMFILE)
 	assert.ErrorIs(t, receive(t, r.reported), syscall.EMFILE)
 	assert.NoError(t, ping(established[0]))
 
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 64}))
-	assert.NoError(t, ping(r.dial()))
-	assert.Less(t, r.Stats().Callbacks, uint64(200), "the dealer was spinning")
+	sockettest.LimitDescriptors(t, 64)
+	assert.NoError(t, ping(waiting))
+	assert.Less(t, r.Stats().Iterations, uint64(200), "the dealer was spinning")
 }

@@ -105,6 +105,8 @@ type SocketOptions struct {
 	KeepAlive   time.Duration // the idle time before probes, and between them; 0 for none
 	ReadBuffer  int           // 0 leaves it to the kernel
 	WriteBuffer int
+	// Applied says that an adopted socket has had all these already, Control included.
+	Applied bool
 	// Control runs after the other options have been set, before bind or connect.
 	Control func(network, address string, c syscall.RawConn) error
 }

@@ -1,11 +1,29 @@
 package seam
 
+import "net"
+
 // A Loop is a *reactor.Loop, which this package cannot name.
 type Loop interface{ Post(fn func()) error }
 
 // Insides are what a loop shows to this module's packages, and not to their users.
 type Insides interface {
 	Driver() Driver
+
+	// Share has adopt give this loop a listener on the socket of original, which is another loop's. From then
+	// on the clients are dealt in turn to original and to all that share it. No loop may be running.
+	Share(original Listener, adopt func(net.Listener) (Listener, error)) (Listener, error)
+
+	// EndTogether keeps this loop and the others turning until none has work. It comes before their runs.
+	// shutDown is called, perhaps often and on any of them, when one has done its part of a shutdown.
+	EndTogether(others []Loop, shutDown func())
+	// Leave follows each one's run, on its goroutine.
+	Leave()
+}
+
+// A Listener is a *reactor.Listener.
+type Listener interface {
+	Addr() net.Addr
+	Close() error
 }
 
 // Inside looks into a loop. Package reactor sets it.

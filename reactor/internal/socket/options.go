@@ -60,6 +60,9 @@ func flag(on bool) int {
 
 // prepare sets the options of a socket, and then lets the user's Control have the last word.
 func (d *Driver) prepare(c syscall.RawConn, network, address string, opts *seam.SocketOptions) error {
+	if opts.Applied {
+		return nil
+	}
 	var optionErr error
 	err := c.Control(func(fd uintptr) { optionErr = d.apply(int(fd), settingsOf(opts, network != "unix")) })
 	if err = cmp.Or(err, optionErr); err != nil || opts.Control == nil {
