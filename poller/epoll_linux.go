@@ -32,6 +32,9 @@ type backend struct {
 		n        int
 		woken    bool
 		err      error
+
+		expectEvents bool // the last wait found some at once, or this one has been woken
+		parked       bool
 	}
 	tryWait func(uintptr) bool
 }

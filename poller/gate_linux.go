@@ -45,6 +45,17 @@ func (g *gate) shut() error { return g.control(unix.EPOLL_CTL_MOD, g.epfd, 0) }
 
 func (g *gate) reopen() error { return g.control(unix.EPOLL_CTL_MOD, g.epfd, unix.EPOLLIN) }
 
+// hasEvents must have said no before a goroutine parks. Until then gVisor
+// takes the gate for ready already, and does not announce the next event.
+func (g *gate) hasEvents() (bool, error) {
+	var event unix.EpollEvent
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(g.fd), uintptr(unsafe.Pointer(&event)), 1, noWait, 0, 0)
+	if errno != 0 && errno != unix.EINTR {
+		return false, os.NewSyscallError("epoll_wait", errno)
+	}
+	return n != 0, nil // after a signal it may have
+}
+
 // visit parks the goroutine with its wake-up already due, so that the runtime looks at its own poller.
 // Goroutines whose sockets are ready then become runnable.
 func (g *gate) visit() error {
@@ -54,8 +65,7 @@ func (g *gate) visit() error {
 
 func (g *gate) ring(uintptr) (done bool) {
 	if g.rung {
-		var ring unix.EpollEvent // the bell rings again only once this has been collected
-		_, _, _ = unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(g.fd), uintptr(unsafe.Pointer(&ring)), 1, noWait, 0, 0)
+		_, _ = g.hasEvents() // the bell rings again only once this has been collected
 		return true
 	}
 	g.rung = true

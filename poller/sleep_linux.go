@@ -68,7 +68,8 @@ func (b *backend) keepLease() bool {
 
 func (b *backend) park(events []Event, deadline time.Time) (n int, woken bool, err error) {
 	w := &b.waiting
-	w.events, w.deadline = events, deadline
+	w.events, w.deadline, w.n, w.woken = events, deadline, 0, false
+	w.expectEvents, w.parked = !w.parked, false
 	if err := b.gate.parker.Read(b.tryWait); err != nil {
 		return 0, false, err
 	}
@@ -76,14 +77,27 @@ func (b *backend) park(events []Event, deadline time.Time) (n int, woken bool, e
 	return w.n, w.woken, w.err
 }
 
-// waitIsOver polls once. If it returns false, the goroutine parks and it is called again.
+// waitIsOver looks for events. If it returns false, the goroutine parks and it is called again.
+// The gate has to be asked before that, so when events are unlikely it alone is asked.
 func (b *backend) waitIsOver(uintptr) bool {
 	w := &b.waiting
-	w.n, w.woken, w.err = b.poll(w.events)
-	if w.n > 0 || w.woken || w.err != nil {
-		return true
+	for ; ; w.expectEvents = true {
+		if w.expectEvents {
+			if w.n, w.woken, w.err = b.poll(w.events); w.n > 0 || w.woken || w.err != nil {
+				return true
+			}
+		}
+		passed, err := b.alarm.ringBy(w.deadline)
+		if err != nil || passed && w.expectEvents {
+			w.err = err
+			return true
+		}
+		if passed {
+			continue // to report what is ready
+		}
+		if ready, err := b.gate.hasEvents(); !ready {
+			w.expectEvents, w.parked, w.err = true, true, err
+			return err != nil
+		}
 	}
-	passed, err := b.alarm.ringBy(w.deadline)
-	w.err = err
-	return passed || err != nil
 }
