@@ -79,6 +79,7 @@ func TestLinksWithinTheProjectResolve(t *testing.T) {
 }
 
 // Each Go block is a whole file, and becomes a package of a module that depends on this one.
+// One that begins with the line "// main_test.go" joins the block before it.
 func TestGoBlocksCompileAndTheirTestsPass(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string) {
@@ -103,10 +104,12 @@ func TestGoBlocksCompileAndTheirTestsPass(t *testing.T) {
 			if block[1] != "go" {
 				continue
 			}
-			blocks++
 			name := "block.go"
 			if strings.Contains(block[2], "\nfunc Test") {
 				name = "block_test.go"
+			}
+			if !strings.HasPrefix(block[2], "// main_test.go\n") {
+				blocks++
 			}
 			write(filepath.Join(fmt.Sprint(strings.TrimSuffix(filepath.Base(path), ".md"), blocks), name), block[2])
 		}
