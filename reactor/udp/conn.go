@@ -27,10 +27,11 @@ type Conn struct {
 	onShutdown, onClose *reactor.Hook
 	paused, closed      bool
 
-	maxPacket int
-	round     *round          // set while datagrams are being delivered
-	unread    []seam.Datagram // what a pause left of a round
-	next      func()          // deliverNext, bound once
+	maxPacket  int
+	round      *round          // set while datagrams are being delivered
+	unread     []seam.Datagram // what a pause left of a round
+	unreadCost int             // as charged to the loop
+	next       func()          // deliverNext, bound once
 
 	single  [1]seam.Datagram // a batch of one, so that sending allocates nothing
 	queue   []seam.Datagram
@@ -102,7 +103,9 @@ func (c *Conn) Close() error {
 	c.sendReplies()
 	c.flush(len(c.queue))
 	unsent := len(c.queue)
-	c.closed, c.queue, c.queued, c.unread = true, nil, 0, nil
+	c.closed = true
+	c.dequeue(unsent)
+	c.takeUnread()
 	if c.backoff != nil {
 		c.backoff.Stop()
 	}

@@ -65,7 +65,7 @@ func (c *Conn) receive() {
 		return
 	}
 	r := rounds.Get().(*round)
-	r.waiting, r.replies, c.unread = c.unread, r.replyBatch[:0], nil
+	r.waiting, r.replies = c.takeUnread(), r.replyBatch[:0]
 	if len(r.waiting) == 0 {
 		r.waiting = c.fill(r)
 	}
@@ -105,13 +105,29 @@ func (c *Conn) endRound() {
 	r := c.round
 	if !c.closed {
 		c.sendReplies()
-		for _, d := range r.waiting {
-			d.Data = bytes.Clone(d.Data)
-			c.unread = append(c.unread, d)
-		}
+		c.keepUnread(r.waiting)
 	}
 	c.round, r.waiting, r.current = nil, nil, seam.Datagram{}
 	rounds.Put(r)
+}
+
+// keepUnread copies what a pause has left. That is one round at most, and is kept even if the loop's account has no room.
+func (c *Conn) keepUnread(datagrams []seam.Datagram) {
+	for _, d := range datagrams {
+		d.Data = bytes.Clone(d.Data)
+		c.unread = append(c.unread, d)
+		if c.loop.Charge(cost(d)) {
+			c.unreadCost += cost(d)
+		}
+	}
+}
+
+func (c *Conn) takeUnread() (unread []seam.Datagram) {
+	if unread = c.unread; unread != nil {
+		c.loop.Charge(-c.unreadCost)
+		c.unread, c.unreadCost = nil, 0
+	}
+	return unread
 }
 
 // deliver recovers a panic itself, because the loop would stop the watcher, and so let one

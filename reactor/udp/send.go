@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -31,8 +32,8 @@ var errNoAddress = errors.New("missing address")
 
 // WriteTo sends p as one datagram, or queues a copy behind those that the kernel could not take yet.
 // It never blocks. An error concerns this datagram alone: [syscall.EMSGSIZE] if it is too long,
-// [reactor.ErrQueueFull] if 16 MiB or 65,536 datagrams are waiting, [net.ErrClosed] after Close.
-// A socket from [Dial] can send only to its peer.
+// [reactor.ErrQueueFull] if 16 MiB or 65,536 datagrams are waiting, [reactor.ErrMemoryLimit] if it would
+// have to wait and the loop has no room for it, [net.ErrClosed] after Close. A socket from [Dial] can send only to its peer.
 //
 // A reply, written to a packet's sender during its callback, leaves from [Packet.Local].
 // Small replies leave together, once the datagrams that arrived together have been delivered.
@@ -119,15 +120,33 @@ func (c *Conn) submit(d seam.Datagram) error {
 			return err
 		}
 	}
-	c.enqueue(d)
-	return nil
+	return c.enqueue(d)
 }
 
-func (c *Conn) enqueue(d seam.Datagram) {
+func (c *Conn) enqueue(d seam.Datagram) error {
 	d.Data = bytes.Clone(d.Data)
+	if !c.loop.Charge(cost(d)) {
+		return reactor.ErrMemoryLimit
+	}
 	c.queue = append(c.queue, d)
 	c.queued += len(d.Data)
 	c.updateInterest()
+	return nil
+}
+
+// cost is the memory that a datagram takes up while it waits.
+func cost(d seam.Datagram) int { return cap(d.Data) + int(unsafe.Sizeof(d)) }
+
+// dequeue forgets the first n datagrams.
+func (c *Conn) dequeue(n int) {
+	for _, d := range c.queue[:n] {
+		c.queued -= len(d.Data)
+		c.loop.Charge(-cost(d))
+	}
+	clear(c.queue[:n])
+	if c.queue = c.queue[n:]; len(c.queue) == 0 {
+		c.queue = nil
+	}
 }
 
 // sendReplies sends what the round has gathered, and queues what the kernel does not take.
@@ -137,21 +156,16 @@ func (c *Conn) sendReplies() {
 		return
 	}
 	for _, d := range r.replies[c.sendAll(r.replies):] {
-		c.enqueue(d)
+		if err := c.enqueue(d); err != nil {
+			c.report(c.opError("write", d.Peer, err))
+		}
 	}
 	r.replies = r.replies[:0]
 }
 
 // flush sends at most limit datagrams from the queue.
 func (c *Conn) flush(limit int) {
-	n := c.sendAll(c.queue[:min(limit, len(c.queue))])
-	for _, d := range c.queue[:n] {
-		c.queued -= len(d.Data)
-	}
-	clear(c.queue[:n])
-	if c.queue = c.queue[n:]; len(c.queue) == 0 {
-		c.queue = nil
-	}
+	c.dequeue(c.sendAll(c.queue[:min(limit, len(c.queue))]))
 	c.updateInterest()
 }
 

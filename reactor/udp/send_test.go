@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -137,6 +138,34 @@ func TestFullQueueRefusesAndCloseCountsTheLoss(t *testing.T) {
 		require.Len(t, reported, 1)
 		assert.ErrorContains(t, reported[0], "not sent: "+strconv.Itoa(fits))
 	}
+}
+
+func TestWhatASocketHoldsIsChargedToTheLoop(t *testing.T) {
+	const limit = 1 << 20
+	r := newRig(t, reactor.WithMemoryLimit(limit))
+	c := r.listen(func(c *Conn, _ Packet) { c.PauseRead() })
+	unjam := jam(c, syscall.EAGAIN)
+	var err error
+	for err == nil {
+		_, err = c.WriteTo(make([]byte, 8000), r.peerAddr)
+	}
+	assert.ErrorIs(t, err, reactor.ErrMemoryLimit)
+	assert.InDelta(t, limit-5000, r.Stats().Held, 5000)
+	unjam()
+	r.runUntil(func() bool { return c.Queued() == 0 })
+	assert.Zero(t, r.Stats().Held)
+
+	synctest.Test(t, func(t *testing.T) {
+		r := newVirtualRig(t)
+		c := r.listen(func(c *Conn, _ Packet) { c.PauseRead() })
+		r.sendTo(c, "pauses", strings.Repeat("x", 1000))
+		r.requireIdle()
+		assert.Greater(t, r.Stats().Held, int64(1000))
+		jam(c, syscall.EAGAIN)
+		r.write(c, "never sent")
+		assert.Error(t, c.Close())
+		assert.Zero(t, r.Stats().Held)
+	})
 }
 
 func TestCloseSendsWhatIsQueued(t *testing.T) {
