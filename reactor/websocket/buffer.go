@@ -1,60 +1,62 @@
 package websocket
 
-import (
-	"math/bits"
-	"sync"
-)
+import "weak"
 
 const (
-	smallestBuffer = 256
+	smallestBuffer = 128
 	// trust is how many times the bytes that have arrived we reserve for a frame that promises more.
 	trust = 4
+	// largestSpare is the most that is used again for a much smaller message.
+	largestSpare = 64 << 10
 )
 
-// A buffer holds a message while it arrives. A nil one is empty.
-type buffer struct{ data []byte }
-
-// spareBuffers[n] has buffers of 1<<n bytes, until the collector takes them.
-var spareBuffers [bits.UintSize]sync.Pool
-
-func (b *buffer) bytes() []byte {
-	if b == nil {
-		return nil
-	}
-	return b.data
+// A buffer holds a message while it arrives and while the handler has it. Its memory never serves another
+// connection, so a handler that keeps a message too long cannot leak it. Between messages the collector
+// may take the memory, so an idle connection holds none and a busy one allocates none.
+type buffer struct {
+	inUse *[]byte
+	spare weak.Pointer[[]byte]
 }
 
-// extend returns b, or a larger buffer in its place, with n more bytes at its end.
-// promised is the length that the peer says it will reach.
-func (b *buffer) extend(n, promised int) *buffer {
-	length := len(b.bytes()) + n
-	if length > cap(b.bytes()) {
+func (b *buffer) bytes() []byte {
+	if b.inUse == nil {
+		return nil
+	}
+	return *b.inUse
+}
+
+// extend adds n bytes to the end, and returns them. promised is the length that the peer says it will reach.
+func (b *buffer) extend(n, promised int) []byte {
+	if b.inUse == nil {
+		if spare := b.spare.Value(); spare != nil && (cap(*spare) <= largestSpare || cap(*spare)/trust <= promised) {
+			*spare, b.inUse = (*spare)[:0], spare
+		}
+	}
+	had := b.bytes()
+	length := len(had) + n
+	if b.inUse == nil || length > cap(had) {
 		size := promised
 		if length < promised/trust {
 			size = length * trust
 		}
-		larger := newBuffer(size)
-		larger.data = append(larger.data, b.bytes()...)
-		b.recycle()
-		b = larger
+		b.replace(size)
 	}
-	b.data = b.data[:length]
-	return b
+	*b.inUse = (*b.inUse)[:length]
+	return (*b.inUse)[len(had):]
 }
 
-func newBuffer(size int) *buffer {
-	class := classOf(max(size, smallestBuffer))
-	if b, ok := spareBuffers[class].Get().(*buffer); ok {
-		return b
-	}
-	return &buffer{make([]byte, 0, 1<<class)}
+// replace moves the content to new memory. That at least doubles, so that many small fragments are not copied over and over.
+func (b *buffer) replace(size int) {
+	had := b.bytes()
+	larger := append(make([]byte, 0, max(size, 2*len(had), smallestBuffer)), had...)
+	b.inUse, b.spare = &larger, weak.Make(&larger)
 }
 
-func (b *buffer) recycle() {
-	if b != nil {
-		b.data = b.data[:0]
-		spareBuffers[classOf(cap(b.data))].Put(b)
-	}
+// message returns the content, with no room for an append to reach what was there before.
+func (b *buffer) message() []byte {
+	msg := b.bytes()
+	return msg[:len(msg):len(msg)]
 }
 
-func classOf(size int) int { return bits.Len(uint(size - 1)) }
+// release ends the life of the content.
+func (b *buffer) release() { b.inUse = nil }

@@ -20,7 +20,7 @@ func TestPeersCloseIsEchoedAndEndsTheInput(t *testing.T) {
 	simulate(t, setup{}, func(t *testing.T, s *rig) {
 		frames := map[Status]wireFrame{{Code: NoStatus}: {bye, ""}}
 		for _, code := range []Code{1000, 1001, 1002, 1003, 1007, 1011, 1014, 3000, 4999} {
-			frames[Status{code, letters(123)}] = farewell(code, letters(123))
+			frames[Status{code, letters(123)}] = closeFrame(code, letters(123))
 		}
 		for status, frame := range frames {
 			c, h := s.open()
@@ -36,7 +36,7 @@ func TestPeersCloseIsEchoedAndEndsTheInput(t *testing.T) {
 func TestPeerThatLeavesRightAfterItsCloseIsNoError(t *testing.T) {
 	simulate(t, setup{}, func(t *testing.T, s *rig) {
 		c, h := s.open()
-		c.send(farewell(GoingAway, ""))
+		c.send(closeFrame(GoingAway, ""))
 		synctest.Wait()
 		require.NoError(t, c.Reset())
 		h.requireClosed(Status{Code: GoingAway}, nil)
@@ -46,7 +46,7 @@ func TestPeerThatLeavesRightAfterItsCloseIsNoError(t *testing.T) {
 func TestMessagesThatAClosingPeerNeverTakesAreAnError(t *testing.T) {
 	simulate(t, setup{listen: reactor.ConnConfig{NoAutoPause: true}}, func(t *testing.T, s *rig) {
 		c, h := s.open()
-		c.send(wireFrame{blob, letters(300_000)}, farewell(Normal, ""))
+		c.send(wireFrame{blob, letters(300_000)}, closeFrame(Normal, ""))
 		h.requireClosed(Status{Code: Normal}, reactor.ErrCloseTimeout)
 	})
 }
@@ -64,11 +64,11 @@ func TestCloseWaitsForTheAnswerAndRefusesAllElse(t *testing.T) {
 			assert.ErrorIs(t, h.conn.SendPrepared(Prepared{}), net.ErrClosed)
 			assert.ErrorIs(t, h.conn.Ping(nil), net.ErrClosed)
 		})
-		c.expect(wireFrame{text, "last"}, farewell(PolicyViolation, "rude"))
+		c.expect(wireFrame{text, "last"}, closeFrame(PolicyViolation, "rude"))
 		c.send(wireFrame{text, "crossed"}, wireFrame{pong, "crossed"}, wireFrame{ping, "?"})
 		c.expect(wireFrame{pong, "?"})
 
-		c.send(farewell(Normal, "sorry"))
+		c.send(closeFrame(Normal, "sorry"))
 		c.expectEnd()
 		h.requireClosed(Status{Normal, "sorry"}, nil)
 		assert.Empty(t, h.messages)
@@ -82,7 +82,7 @@ func TestUnansweredCloseTimesOutHoweverMuchThePeerSays(t *testing.T) {
 			c, h := s.open()
 			began := time.Now()
 			s.onLoop(func() { assert.NoError(t, h.conn.Close(Normal, "")) })
-			c.expect(farewell(Normal, ""))
+			c.expect(closeFrame(Normal, ""))
 			time.Sleep(want / 2)
 			c.send(wireFrame{text, "but"}, wireFrame{ping, ""})
 			c.expect(wireFrame{pong, ""})
@@ -108,8 +108,8 @@ func TestCloseBehindALongQueueWaitsForASlowReader(t *testing.T) {
 			time.Sleep(490 * time.Millisecond)
 			c.expect(wireFrame{text, letters(50_000)})
 		}
-		c.expect(farewell(Normal, ""))
-		c.send(farewell(Normal, ""))
+		c.expect(closeFrame(Normal, ""))
+		c.send(closeFrame(Normal, ""))
 		c.expectEnd()
 		h.requireClosed(Status{Code: Normal}, nil)
 		assert.Zero(t, h.drains)
@@ -131,7 +131,7 @@ func TestOffenceAfterOurCloseSendsNoSecondOne(t *testing.T) {
 	simulate(t, setup{onOpen: func(c *Conn) { _ = c.Close(NoStatus, "unsaid") }}, func(t *testing.T, s *rig) {
 		c, h := s.open()
 		c.expect(wireFrame{bye, ""})
-		c.send(farewell(999, ""))
+		c.send(closeFrame(999, ""))
 		c.expectEnd()
 		h.requireClosed(abnormal, ErrProtocol)
 	})
@@ -143,7 +143,7 @@ func TestAnyReasonMakesAValidCloseFrame(t *testing.T) {
 		strings.Repeat("😀", 40): strings.Repeat("😀", 30),
 		"a\xffb":                "a\uFFFDb",
 	} {
-		assert.Equal(t, farewell(Normal, want).payload, string(Status{Normal, reason}.payload()))
+		assert.Equal(t, closeFrame(Normal, want).payload, string(Status{Normal, reason}.payload()))
 	}
 }
 
@@ -175,9 +175,9 @@ func TestShutdownSaysGoingAwayAndEndsWithinTheGrace(t *testing.T) {
 		s.onLoop(func() { _ = s.sessions[1].conn.Send(Text, []byte("news")) })
 		s.loop.Shutdown(5 * time.Second)
 
-		notice := farewell(GoingAway, "the server is shutting down")
+		notice := closeFrame(GoingAway, "the server is shutting down")
 		polite.expect(notice)
-		polite.send(farewell(GoingAway, ""))
+		polite.send(closeFrame(GoingAway, ""))
 		polite.expectEnd()
 		h.requireClosed(Status{Code: GoingAway}, nil)
 		<-s.stopped
@@ -191,8 +191,8 @@ func TestPeersCloseIsHeardDuringAnEndlessStream(t *testing.T) {
 	fill := func(c *Conn) { _ = c.Send(Binary, make([]byte, 200_000)) }
 	simulate(t, setup{onOpen: fill, onDrain: fill}, func(t *testing.T, s *rig) {
 		c, h := s.open()
-		c.send(farewell(Normal, ""))
-		for read := 0; c.next() != farewell(Normal, ""); read++ {
+		c.send(closeFrame(Normal, ""))
+		for read := 0; c.next() != closeFrame(Normal, ""); read++ {
 			require.Less(t, read, 50)
 			time.Sleep(time.Millisecond)
 		}

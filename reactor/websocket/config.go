@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Config holds what [Upgrade] accepts, and the limits of the connection.
+// Config holds what [Upgrade] accepts or [Dial] asks for, and the limits of the connection.
 // A zero limit takes its default, and a negative one is turned off.
 type Config struct {
-	// Subprotocols are those that the server speaks, the best first. The first that the client
-	// offers too, in the same letter case, is chosen. If there is none the connection
+	// Subprotocols are those that this end speaks, the best first. A server chooses the first that
+	// the client offers too, in the same letter case. If there is none the connection
 	// opens without one, and [Conn.Subprotocol] is empty.
 	Subprotocols []string
 
@@ -18,13 +18,22 @@ type Config struct {
 	// visitor's cookies. The server's own pages, and clients that send no Origin, are always let in.
 	AllowOrigin func(origin string) bool
 
+	// Compress uses permessage-deflate (RFC 7692) if the peer can. Each message is compressed on its
+	// own and the peer is asked to do the same, so an idle connection holds nothing for it.
+	Compress bool
+	// ContextTakeover, with Compress, lets a message refer to earlier ones. A stream of small, similar
+	// messages shrinks much more, but a connection holds 1 MiB once it has sent one, and 32 KiB for the peer's.
+	ContextTakeover bool
+
 	// MaxMessage bounds a received message, with all its fragments, in bytes. The default is 16 MiB.
 	// A frame that would pass it closes the connection with [TooLarge], before its payload is read.
+	// So does a compressed message, as soon as inflating it passes the limit.
 	MaxMessage int
 
 	// KeepAlive is how often the connection is checked. A peer that has sent nothing but pongs since
 	// the last check is pinged, and if it is still silent at the next it is dropped with
-	// [ErrPongTimeout], unless it is still receiving earlier output or [Conn.PauseRead] is in force.
+	// [ErrPongTimeout], unless it is still receiving earlier output. The wait for its answer
+	// does not count while [Conn.PauseRead] is in force.
 	// The default of 25 s keeps every silence under the minute at which proxies commonly give up.
 	KeepAlive time.Duration
 

@@ -2,56 +2,56 @@ package websocket
 
 import (
 	"fmt"
+	"math"
 	"unicode/utf8"
+	"unique"
 )
 
-// A decoder turns a client's bytes into messages and control frames. A message that
-// arrives in one piece is decoded where it lies; only the others take a buffer.
+// A decoder turns the peer's bytes into messages and control frames.
 type decoder struct {
-	limit int
+	terms unique.Handle[terms]
 
 	// The message that has arrived in part, and its latest frame.
-	held  *buffer
-	left  int // of the frame's payload
-	key   uint32
-	op    opcode // opContinuation between messages
-	final bool
+	held       buffer
+	left       int // of the frame's payload
+	key        uint32
+	op         opcode // opContinuation between messages
+	final      bool
+	compressed bool
 }
+
+func newDecoder(t terms) decoder { return decoder{terms: unique.Make(t)} }
+
+func (d *decoder) limit() int { return d.terms.Value().maxMessage }
 
 // A unit is a whole message or control frame. The zero value is neither.
 type unit struct {
-	payload []byte
-	op      opcode
+	payload    []byte
+	op         opcode
+	compressed bool
 }
 
-// next consumes up to one frame from the start of data, overwriting it, and returns what that completes.
-// It consumes nothing if a header or control frame is cut short. Call release after each message.
+// next consumes up to one frame from the start of data, and returns what that completes. It consumes nothing
+// if a header or control frame is cut short. A control frame is decoded where it lies, and a message
+// in held, which is to be released before the next call.
 func (d *decoder) next(data []byte) (u unit, consumed int, err error) {
 	if d.left > 0 {
 		return d.gather(data, 0)
 	}
-	h, size, err := parseHeader(data)
+	h, size, err := d.parseHeader(data)
 	if size == 0 {
 		return u, 0, err
 	}
-	if !h.op.isControl() {
-		if err := d.admit(h); err != nil {
-			return u, 0, err
+	if h.op.isControl() {
+		end := size + int(h.length)
+		if end > len(data) {
+			return u, 0, nil
 		}
+		applyMask(data[size:end], data[size:end], h.key)
+		return unit{payload: data[size:end], op: h.op}, end, nil
 	}
-
-	switch end := size + int(min(h.length, uint64(len(data)))); {
-	case end <= len(data) && h.final && h.op != opContinuation:
-		payload := data[size:end:end] // so that an append cannot reach the next frame
-		unmask(payload, payload, h.key)
-		if h.op == opText && !utf8.Valid(payload) {
-			return u, 0, ErrInvalidUTF8
-		}
-		return unit{payload, h.op}, end, nil
-	case h.op.isControl():
-		return u, 0, nil
-	case h.op != opContinuation:
-		d.op = h.op
+	if err := d.admit(h); err != nil {
+		return u, 0, err
 	}
 	d.left, d.key, d.final = int(h.length), h.key, h.final
 	return d.gather(data, size)
@@ -64,22 +64,32 @@ func (d *decoder) admit(h header) error {
 		return violation("a message begins inside another")
 	case !begun && h.op == opContinuation:
 		return violation("a continuation frame has no message to continue")
-	case h.length > uint64(d.limit-len(d.held.bytes())):
-		return fmt.Errorf("%w (the limit is %d bytes)", ErrTooLarge, d.limit)
+	case !begun:
+		d.op, d.compressed = h.op, h.compressed
+	}
+	room := uint64(d.limit())
+	if d.compressed { // what does not compress grows a little
+		room = min(room+room/8+uint64(maxControl), math.MaxInt)
+	}
+	if h.length > room-uint64(len(d.held.bytes())) {
+		return d.tooLarge()
 	}
 	return nil
+}
+
+func (d *decoder) tooLarge() error {
+	return fmt.Errorf("%w (the limit is %d bytes)", ErrTooLarge, d.limit())
 }
 
 // gather adds the payload at data[from:] to the message in progress.
 func (d *decoder) gather(data []byte, from int) (u unit, consumed int, err error) {
 	piece, had := data[from:][:min(d.left, len(data)-from)], len(d.held.bytes())
 	if len(piece) > 0 {
-		d.held = d.held.extend(len(piece), had+d.left)
-		d.key = unmask(d.held.data[had:], piece, d.key)
+		d.key = applyMask(d.held.extend(len(piece), had+d.left), piece, d.key)
 		d.left -= len(piece)
 	}
 	msg, done := d.held.bytes(), d.left == 0 && d.final
-	if d.op == opText {
+	if d.op == opText && !d.compressed {
 		// Bad text fails at its first wrong byte, however much of the frame is still to come.
 		end := len(msg)
 		if !done {
@@ -90,16 +100,9 @@ func (d *decoder) gather(data []byte, from int) (u unit, consumed int, err error
 		}
 	}
 	if done {
-		// The rest of the buffer may hold another connection's bytes.
-		u, d.op = unit{msg[:len(msg):len(msg)], d.op}, opContinuation
+		u, d.op = unit{d.held.message(), d.op, d.compressed}, opContinuation
 	}
 	return u, from + len(piece), nil
-}
-
-// release ends the life of the message's bytes.
-func (d *decoder) release() {
-	d.held.recycle()
-	d.held = nil
 }
 
 // wholeRunes returns the length of p without a last character that further bytes could complete.

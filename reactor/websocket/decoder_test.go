@@ -19,8 +19,7 @@ type outcome struct {
 
 // decode offers the input as the reactor would, in pieces whose sizes go round cuts.
 func decode(t *testing.T, input, cuts []byte) (out outcome) {
-	d := decoder{limit: offenceLimit}
-	defer d.release()
+	d := newDecoder(terms{maxMessage: offenceLimit})
 	var pending []byte
 	for i := 0; len(input) > 0; i++ {
 		size := len(input)
@@ -41,7 +40,7 @@ func decode(t *testing.T, input, cuts []byte) (out outcome) {
 				out.frames = append(out.frames, wireFrame{0x80 | byte(u.op), string(u.payload)})
 			}
 			if u.op == opText || u.op == opBinary {
-				d.release()
+				d.held.release()
 			}
 		}
 		if len(pending) >= 6+maxControl {
@@ -96,13 +95,13 @@ func FuzzFragmentedTextIsJudgedAsAWhole(f *testing.F) {
 }
 
 func TestUnmaskAtEveryLengthAndBreak(t *testing.T) {
-	h, _, err := parseHeader(announce(blob, 0))
+	h, _, err := new(newDecoder(terms{})).parseHeader(announce(blob, 0))
 	require.NoError(t, err)
 	for size := range 150 {
 		masked := mask(letters(size))
 		for at := range size + 1 {
 			got := make([]byte, size)
-			unmask(got[at:], masked[at:], unmask(got, masked[:at], h.key))
+			applyMask(got[at:], masked[at:], applyMask(got, masked[:at], h.key))
 			require.True(t, string(got) == letters(size), "%d bytes broken at %d", size, at)
 		}
 	}
@@ -113,7 +112,7 @@ func BenchmarkDecode(b *testing.B) {
 	for _, size := range []int{64, 16 << 10, 1 << 20} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			input := stream(wireFrame{blob, letters(size)})
-			data, d := bytes.Clone(input), decoder{limit: size}
+			data, d := bytes.Clone(input), newDecoder(terms{maxMessage: size})
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			for b.Loop() {
@@ -122,7 +121,7 @@ func BenchmarkDecode(b *testing.B) {
 						b.Fatal(n, err)
 					}
 				}
-				d.release()
+				d.held.release()
 			}
 		})
 	}

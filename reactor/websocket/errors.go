@@ -4,7 +4,7 @@ import "errors"
 
 // These errors may arrive wrapped with the details, so test for them with [errors.Is].
 var (
-	// ErrHandshake is returned by [Upgrade] when it has refused the request.
+	// ErrHandshake means that [Upgrade] has refused the request, or that [Dial] did not get a valid answer.
 	ErrHandshake = errors.New("websocket: handshake refused")
 	// ErrProtocol means that a frame breaks the protocol's rules.
 	ErrProtocol = errors.New("websocket: protocol error")

@@ -22,9 +22,10 @@ func (op opcode) isControl() bool { return op >= opClose }
 
 // The first two bytes of a frame (RFC 6455, section 5.2).
 const (
-	finalBit     = 0x80
-	reservedBits = 0x70
-	opcodeBits   = 0x0F
+	finalBit      = 0x80
+	compressedBit = 0x40 // on a message's first frame, if compression was agreed
+	reservedBits  = 0x30
+	opcodeBits    = 0x0F
 
 	maskBit    = 0x80
 	lengthBits = 0x7F
@@ -33,33 +34,38 @@ const (
 )
 
 const (
-	maxControl    = 125 // the payload of a control frame
-	maxSentHeader = 10
-	keySize       = 4
+	maxControl = 125 // the payload of a control frame
+	maxHeader  = 10  // without the key
+	keySize    = 4
 )
 
-// A header starts a client's frame.
+// A header starts a frame.
 type header struct {
-	length uint64
-	key    uint32 // the mask, with its first byte lowest
-	op     opcode
-	final  bool
+	length     uint64
+	key        uint32 // the mask, with its first byte lowest
+	op         opcode
+	final      bool
+	compressed bool
 }
 
 func violation(rule string) error { return fmt.Errorf("%w: %s", ErrProtocol, rule) }
 
 // parseHeader returns a size of 0 if p ends too soon. A fault in the first two bytes does not wait for the rest.
-func parseHeader(p []byte) (h header, size int, err error) {
+func (d *decoder) parseHeader(p []byte) (h header, size int, err error) {
 	if len(p) < 2 {
 		return h, 0, nil
 	}
 	h = header{length: uint64(p[1] & lengthBits), op: opcode(p[0] & opcodeBits), final: p[0]&finalBit != 0}
+	h.compressed = p[0]&compressedBit != 0
+	masked, client := p[1]&maskBit != 0, d.terms.Value().client
 	switch {
-	case p[0]&reservedBits != 0:
+	case p[0]&reservedBits != 0 || h.compressed && (!d.terms.Value().compressed || h.op != opText && h.op != opBinary):
 		return h, 0, violation("a reserved bit is set")
 	case h.op > opBinary && h.op < opClose || h.op > opPong:
 		return h, 0, violation(fmt.Sprintf("opcode %d is reserved", h.op))
-	case p[1]&maskBit == 0:
+	case masked && client:
+		return h, 0, violation("a server's frame must not be masked")
+	case !masked && !client:
 		return h, 0, violation("a client's frame must be masked")
 	case h.op.isControl() && !h.final:
 		return h, 0, violation("a control frame is fragmented")
@@ -67,16 +73,15 @@ func parseHeader(p []byte) (h header, size int, err error) {
 		return h, 0, violation("a control frame is over 125 bytes")
 	}
 
-	var least uint64
-	switch {
-	case h.length < length16 && len(p) >= 2+keySize:
-		size = 2 + keySize
-	case h.length == length16 && len(p) >= 4+keySize:
-		size, least, h.length = 4+keySize, length16, uint64(binary.BigEndian.Uint16(p[2:]))
-	case h.length == length64 && len(p) >= 10+keySize:
-		size, least, h.length = 10+keySize, math.MaxUint16+1, binary.BigEndian.Uint64(p[2:])
-	default:
+	if size = headerSize(p[1]); len(p) < size {
 		return h, 0, nil
+	}
+	var least uint64
+	switch h.length {
+	case length16:
+		least, h.length = length16, uint64(binary.BigEndian.Uint16(p[2:]))
+	case length64:
+		least, h.length = math.MaxUint16+1, binary.BigEndian.Uint64(p[2:])
 	}
 	switch {
 	case h.length < least:
@@ -84,11 +89,28 @@ func parseHeader(p []byte) (h header, size int, err error) {
 	case h.length > math.MaxInt64:
 		return h, 0, violation("a length has its highest bit set")
 	}
-	h.key = binary.LittleEndian.Uint32(p[size-keySize:])
+	if masked {
+		h.key = binary.LittleEndian.Uint32(p[size-keySize:])
+	}
 	return h, size, nil
 }
 
-// appendHeader starts a server's frame, which is always final and never masked.
+// headerSize tells from a header's second byte how long it is.
+func headerSize(second byte) int {
+	size := 2
+	switch second & lengthBits {
+	case length16:
+		size = 4
+	case length64:
+		size = maxHeader
+	}
+	if second&maskBit != 0 {
+		size += keySize
+	}
+	return size
+}
+
+// appendHeader starts a frame that is final and has no mask. op may include compressedBit.
 func appendHeader(dst []byte, op opcode, length int) []byte {
 	dst = append(dst, finalBit|byte(op))
 	switch {
@@ -100,8 +122,8 @@ func appendHeader(dst []byte, op opcode, length int) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, length64), uint64(length))
 }
 
-// unmask decodes src into dst, which may be src itself, and returns the key for the bytes that follow.
-func unmask(dst, src []byte, key uint32) uint32 {
+// applyMask masks or unmasks src into dst, which may be src itself, and returns the key for the bytes that follow.
+func applyMask(dst, src []byte, key uint32) uint32 {
 	le, wide := binary.LittleEndian, uint64(key)<<32|uint64(key)
 	dst = dst[:len(src)]
 	i := 0

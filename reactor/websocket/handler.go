@@ -5,19 +5,21 @@ package websocket
 //
 // Once either side has begun to close, OnClose is the only method that is still called.
 type Handler interface {
-	// OnOpen comes first, after the callback that called [Upgrade] has returned.
+	// OnOpen comes first, after the callback that called [Upgrade] has returned, or when [Dial] has succeeded.
 	OnOpen(c *Conn)
 	// OnMessage gets a whole message, which is valid UTF-8 if kind is [Text].
-	// msg is valid only during the call.
+	// msg is valid only during the call: the next message of the same connection may overwrite it.
 	OnMessage(c *Conn, kind Kind, msg []byte)
 	// OnPong gets the payload of each pong, which is empty if it answers the keep-alive.
-	// payload is valid only during the call.
 	OnPong(c *Conn, payload []byte)
 	// OnDrain says that the output queue has emptied after it was Full.
 	OnDrain(c *Conn)
 	// OnShutdown says that the loop is shutting down. Finish what is under way, and close.
 	OnShutdown(c *Conn)
-	// OnClose comes exactly once after OnOpen, and last. status is what the peer's Close frame
+	// OnBroken says that the peer has gone while [Conn.PauseRead] was holding back input. Nothing more can be
+	// sent. OnClose follows when [Conn.ResumeRead] has had the rest delivered, or [Conn.Abort] gives it up.
+	OnBroken(c *Conn, err error)
+	// OnClose comes exactly once, and last: after OnOpen, or alone if Dial fails. status is what the peer's Close frame
 	// said, and has the code [Abnormal] if none came. err is nil after a closing handshake,
 	// whatever its code, and otherwise the first thing that went wrong.
 	OnClose(c *Conn, status Status, err error)
@@ -41,7 +43,16 @@ func (BaseHandler) OnPong(c *Conn, payload []byte) {}
 func (BaseHandler) OnDrain(c *Conn) {}
 
 // OnShutdown closes the connection with [GoingAway], which still delivers what has been sent.
-func (BaseHandler) OnShutdown(c *Conn) { _ = c.Close(GoingAway, "the server is shutting down") }
+func (BaseHandler) OnShutdown(c *Conn) {
+	reason := "the server is shutting down"
+	if c.client() {
+		reason = "the client is shutting down"
+	}
+	_ = c.Close(GoingAway, reason)
+}
+
+// OnBroken does nothing, so that the messages which have arrived are still delivered.
+func (BaseHandler) OnBroken(c *Conn, err error) {}
 
 // OnClose does nothing.
 func (BaseHandler) OnClose(c *Conn, status Status, err error) {}

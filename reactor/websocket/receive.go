@@ -16,65 +16,96 @@ type receiver struct {
 func (r *receiver) OnOpen(rc *reactor.Conn) {
 	c := &r.conn
 	c.rc = rc
-	c.startTimer(c.watch.keepAlive)
+	c.startKeepAlive()
+	reactor.Attribute(c.Loop(), c.handler)
 	c.handler.OnOpen(c)
 }
 
-func (r *receiver) OnData(rc *reactor.Conn, data []byte) (consumed int) {
+func (r *receiver) OnData(_ *reactor.Conn, data []byte) int {
 	c := &r.conn
-	c.watch.alive = true
-	for consumed < len(data) && rc.Reading() {
-		u, n, err := c.decoder.next(data[consumed:])
-		if err != nil {
-			c.fail(err)
-			return len(data)
-		}
-		if n == 0 {
-			break
-		}
-		consumed += n
-		c.watch.busy = c.watch.busy || u.op != opPong
-		c.dispatch(u)
+	if c.ending == nil {
+		c.keepAlive.stopWaiting()
 	}
+	consumed, err := c.receive(data)
+	if err != nil {
+		c.fail(err)
+	}
+	if c.ending != nil && c.ending.lastFrame {
+		return len(data)
+	}
+	c.updateCharge()
 	return consumed
 }
 
-func (c *Conn) dispatch(u unit) {
+// receive deals with frames until data runs out, or the connection wants no more for now.
+//
+// A message that is inflated off the loop leaves its last byte unconsumed. So the reactor knows that input
+// is waiting, holds back the end of the connection, and calls again when the message can be delivered.
+func (c *Conn) receive(data []byte) (consumed int, err error) {
+	if z := c.compression; z != nil {
+		if z.inflatedThisRead = 0; z.inflation != nil {
+			consumed, err = 1, c.deliverInflated()
+		}
+	}
+	for err == nil && consumed < len(data) && c.rc.Reading() && (c.ending == nil || !c.ending.lastFrame) {
+		var u unit
+		var n int
+		if u, n, err = c.decoder.next(data[consumed:]); n == 0 {
+			break
+		}
+		consumed += n
+		c.busy = c.busy || u.op != opPong
+		if err = c.dispatch(u); c.pauses&forInflating != 0 {
+			return consumed - 1, nil
+		}
+	}
+	return consumed, err
+}
+
+func (c *Conn) dispatch(u unit) error {
 	switch u.op {
 	case opText, opBinary:
-		if c.ending == nil {
-			c.handler.OnMessage(c, Kind(u.op), u.payload)
+		if u.compressed && c.ending == nil {
+			return c.inflate(u)
 		}
-		c.decoder.release()
+		c.deliver(u.op, u.payload)
+		c.decoder.held.release()
 	case opPing:
 		c.answerPing(u.payload)
 	case opPong:
 		if c.ending == nil {
-			c.handler.OnPong(c, u.payload)
+			reactor.Attribute(c.Loop(), c.handler)
+			c.handler.OnPong(c, bytes.Clone(u.payload)) // which lies in memory that connections share
 		}
 	case opClose:
 		c.answerClose(u.payload)
 	}
+	return nil
 }
 
-// answerPing meets a Full connection only under NoAutoPause. The latest ping alone is then
-// answered (RFC 6455, section 5.5.3), so that a peer which never reads cannot grow the queue.
-func (c *Conn) answerPing(payload []byte) {
-	if c.rc.Full() {
-		owed := bytes.Clone(payload)
-		c.owedPong = &owed
+func (c *Conn) deliver(op opcode, msg []byte) {
+	if c.ending != nil {
 		return
 	}
-	c.owedPong = nil
-	_ = c.writeFrame(opPong, payload) // A failure reaches OnClose.
+	backlog := c.compression.backlogSize()
+	reactor.Attribute(c.Loop(), c.handler)
+	c.handler.OnMessage(c, Kind(op), msg)
+	if c.compression.backlogSize() > backlog {
+		c.waitForReplies()
+	}
 }
 
 func (r *receiver) OnDrain(*reactor.Conn) {
 	c := &r.conn
-	if c.owedPong != nil {
-		c.answerPing(*c.owedPong)
+	c.sendOwedPong()
+	if c.compression.backlogSize() == 0 {
+		c.announceDrain()
 	}
+}
+
+func (c *Conn) announceDrain() {
 	if c.ending == nil {
+		reactor.Attribute(c.Loop(), c.handler)
 		c.handler.OnDrain(c)
 	}
 }
@@ -85,15 +116,39 @@ func (r *receiver) OnShutdown(*reactor.Conn) {
 	}
 }
 
+func (r *receiver) OnBroken(_ *reactor.Conn, err error) {
+	c := &r.conn
+	c.keepAlive.stop()
+	if c.ending == nil && c.pauses&byHandler != 0 {
+		c.handler.OnBroken(c, err)
+	}
+}
+
+func (r *receiver) OnMemoryLimit(rc *reactor.Conn) {
+	c := &r.conn
+	if c.rc == nil {
+		rc.Abort(reactor.ErrMemoryLimit)
+		return
+	}
+	c.dropBacklog()
+	c.fail(reactor.ErrMemoryLimit)
+}
+
 func (r *receiver) OnEOF(*reactor.Conn, []byte) { r.conn.hangUp(io.ErrUnexpectedEOF) }
 
 func (r *receiver) OnClose(_ *reactor.Conn, err error) {
 	c := &r.conn
 	e := c.end()
-	c.stopTimer()
-	c.decoder.release()
 	if e.cause == nil && !e.settled {
 		e.cause = err
 	}
+	if c.rc != nil {
+		c.keepAlive.stop()
+		c.dropBacklog()
+		c.dropInput()
+	} else if !c.client() {
+		return // a server's handler hears only of connections that opened
+	}
+	reactor.Attribute(c.Loop(), c.handler)
 	c.handler.OnClose(c, e.status, e.cause)
 }

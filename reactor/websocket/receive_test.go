@@ -61,9 +61,9 @@ func TestCharacterSplitAcrossFragments(t *testing.T) {
 var conversation = struct{ said, answered []wireFrame }{
 	[]wireFrame{
 		{text, "héllo"}, {moreBlob, "\xff"}, {pong, "unasked"}, {more, ""}, {ping, "?"}, {last, letters(130)},
-		{moreText, ""}, {last, ""}, farewell(4000, "dóne"),
+		{moreText, ""}, {last, ""}, closeFrame(4000, "dóne"),
 	},
-	[]wireFrame{{text, "héllo"}, {pong, "?"}, {blob, "\xff" + letters(130)}, {text, ""}, farewell(4000, "dóne")},
+	[]wireFrame{{text, "héllo"}, {pong, "?"}, {blob, "\xff" + letters(130)}, {text, ""}, closeFrame(4000, "dóne")},
 }
 
 func TestInputSplitAtAnyOffsetGivesTheSameResult(t *testing.T) {
@@ -147,7 +147,7 @@ func offences() map[string]offence {
 		"padded 64-bit length":  protocol("shortest", []byte{blob, 0xFF, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}, clientKey),
 		"negative length":       protocol("highest bit", announce(blob, 1<<63)),
 		"half a close code":     protocol("half", stream(wireFrame{bye, "\x03"})),
-		"bad close reason":      badText(stream(farewell(Normal, "\xe2\x82"))),
+		"bad close reason":      badText(stream(closeFrame(Normal, "\xe2\x82"))),
 		"text cut short":        badText(stream(wireFrame{text, "a\xe2\x82"})),
 		"fragments cut short":   badText(stream(wireFrame{moreText, "a\xe2\x82"}, wireFrame{last, ""})),
 		"bad byte in fragment":  badText(stream(wireFrame{moreText, "a\xf4"}, wireFrame{more, "\x90"})),
@@ -163,7 +163,7 @@ func offences() map[string]offence {
 		all[fmt.Sprint("opcode ", op)] = protocol("opcode", []byte{0x80 | op, 0x80})
 	}
 	for _, code := range []Code{0, 999, 1004, 1005, 1006, 1015, 1016, 2999, 5000, 65535} {
-		all[fmt.Sprint("close code ", code)] = protocol("close code", stream(farewell(code, "")))
+		all[fmt.Sprint("close code ", code)] = protocol("close code", stream(closeFrame(code, "")))
 	}
 	for _, start := range []string{"\x80", "\xc0", "\xc3a", "\xe0\x9f", "\xed\xa0", "\xf0\x8f", "\xf4\x90", "\xf0\x9f\x98a", "\xf5", "é\xa9"} {
 		all[fmt.Sprintf("frame that starts % x", start)] = badText(announce(text, 100), mask("ok"+start))
@@ -183,7 +183,7 @@ func TestOffenceClosesAtOnceWithItsCode(t *testing.T) {
 					c.expect(wireFrame{text, "before"})
 					answer := c.next()
 					require.EqualValues(t, bye, answer.first)
-					assert.Equal(t, farewell(o.code, "").payload, answer.payload[:2])
+					assert.Equal(t, closeFrame(o.code, "").payload, answer.payload[:2])
 					assert.Contains(t, answer.payload, o.reason)
 					c.expectEnd()
 					h.requireClosed(abnormal, o.err)
@@ -208,7 +208,7 @@ func TestClientStillSendingAnOversizedMessageCanReadTheRefusal(t *testing.T) {
 	simulate(t, setup{Config: Config{MaxMessage: 10}}, func(t *testing.T, s *rig) {
 		c, _ := s.open()
 		c.send(wireFrame{blob, letters(1 << 20)})
-		c.expect(farewell(TooLarge, "message too large (the limit is 10 bytes)"))
+		c.expect(closeFrame(TooLarge, "message too large (the limit is 10 bytes)"))
 		c.expectEnd()
 	})
 }
@@ -225,7 +225,7 @@ func TestMemoryFollowsWhatArrivedAndNotWhatWasPromised(t *testing.T) {
 		c.send(wireFrame{blob, letters(200_000)})
 		c.expect(wireFrame{blob, letters(200_000)})
 		synctest.Wait()
-		assert.Nil(t, h.conn.decoder.held, "an idle connection holds a buffer")
+		assert.Nil(t, h.conn.decoder.held.inUse, "an idle connection holds a buffer")
 	})
 }
 

@@ -23,6 +23,7 @@ import (
 type setup struct {
 	Config
 	listen    reactor.ConnConfig
+	options   []reactor.Option
 	faults    *reactortest.Faults
 	route     func(s *rig, w *http1.Response, r *http1.Request)
 	onOpen    func(c *Conn)
@@ -53,7 +54,7 @@ func simulate(t *testing.T, with setup, test func(t *testing.T, s *rig)) {
 			with.route = (*rig).upgrade
 		}
 		s := &rig{setup: with, t: t, stopped: make(chan struct{})}
-		s.loop = reactortest.New(t, reactor.WithErrorHandler(func(err error) { s.reported = append(s.reported, err) }))
+		s.loop = reactortest.New(t, append(with.options, reactor.WithErrorHandler(func(err error) { s.reported = append(s.reported, err) }))...)
 		server := http1.NewServer(s.loop, func(w *http1.Response, r *http1.Request) { s.route(s, w, r) }, nil)
 		ln, err := s.loop.Listen("tcp", "127.0.0.1:0", server.NewHandler, &reactor.ListenConfig{ConnConfig: with.listen})
 		require.NoError(t, err)
@@ -92,6 +93,7 @@ type session struct {
 	conn            *Conn
 	messages, pongs []string
 	drains          int
+	broken          error
 	status          Status
 	err             error
 	over            bool
@@ -122,6 +124,8 @@ func (h *session) OnDrain(c *Conn) {
 	}
 }
 
+func (h *session) OnBroken(_ *Conn, err error) { h.broken = err }
+
 func (h *session) OnClose(_ *Conn, status Status, err error) {
 	h.status, h.err, h.over = status, err, true
 	close(h.closed)
@@ -149,11 +153,15 @@ var abnormal = Status{Code: Abnormal}
 
 type client struct {
 	net.Conn
-	t  *testing.T
-	in *bufio.Reader
+	t          *testing.T
+	in         *bufio.Reader
+	extensions string // as agreed
+	inflated   []byte // all that the server has compressed
 }
 
-func newClient(t *testing.T, conn net.Conn) *client { return &client{conn, t, bufio.NewReader(conn)} }
+func newClient(t *testing.T, conn net.Conn) *client {
+	return &client{Conn: conn, t: t, in: bufio.NewReader(conn)}
+}
 
 func (c *client) CloseWrite() error { return c.Conn.(*reactortest.Conn).CloseWrite() }
 
@@ -167,10 +175,10 @@ func (s *rig) dial() *client {
 }
 
 // open returns both sides of a new WebSocket.
-func (s *rig) open() (*client, *session) {
+func (s *rig) open(headerLines ...string) (*client, *session) {
 	c := s.dial()
-	c.write([]byte(handshakeRequest))
-	c.expectUpgrade()
+	c.write(handshakeWith(headerLines...))
+	c.extensions = c.expectUpgrade().Get(extensionsHeader)
 	synctest.Wait()
 	return c, s.sessions[len(s.sessions)-1]
 }

@@ -1,10 +1,14 @@
 package websocket
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"net"
-	"strings"
+	"slices"
 	"unicode/utf8"
+
+	"github.com/evloop/evloop/reactor"
 )
 
 // A Kind says how a message's bytes are meant.
@@ -41,50 +45,26 @@ func (k Kind) check(msg []byte) error {
 // Send queues a copy of msg, so the caller may reuse msg at once. It never blocks: watch [Conn.Full].
 //
 // Text that is not UTF-8 is not sent, and gives [ErrInvalidUTF8]. Once either side has begun to close,
-// Send returns [net.ErrClosed]. Past the listener's MaxQueued it aborts the connection, and returns
+// Send returns [net.ErrClosed]. Past the connection's MaxQueued it aborts the connection, and returns
 // [reactor.ErrQueueFull].
 func (c *Conn) Send(kind Kind, msg []byte) error {
-	if c.ending != nil {
+	if !c.open("websocket.Conn.Send") {
 		return net.ErrClosed
 	}
 	if err := kind.check(msg); err != nil {
 		return err
 	}
+	if c.compression != nil {
+		return c.sendDeflated(opcode(kind), msg)
+	}
 	return c.writeFrame(opcode(kind), msg)
-}
-
-// A Prepared is a message that is ready to be sent to any number of connections, on any loop.
-// It never changes, and is cheap to copy. The zero value sends nothing.
-type Prepared struct{ frame string }
-
-// Prepare checks and frames a copy of msg. Text that is not UTF-8 gives [ErrInvalidUTF8].
-func Prepare(kind Kind, msg []byte) (Prepared, error) {
-	if err := kind.check(msg); err != nil {
-		return Prepared{}, err
-	}
-	head := appendHeader(make([]byte, 0, maxSentHeader), opcode(kind), len(msg))
-	var frame strings.Builder
-	frame.Grow(len(head) + len(msg))
-	frame.Write(head)
-	frame.Write(msg)
-	return Prepared{frame.String()}, nil
-}
-
-// SendPrepared is like [Conn.Send], but a large message is held once, however many connections are behind.
-func (c *Conn) SendPrepared(msg Prepared) error {
-	if c.ending != nil {
-		return net.ErrClosed
-	}
-	n, err := c.rc.WriteString(msg.frame)
-	c.watch.written += int64(n)
-	return err
 }
 
 // Ping asks the peer to send payload, of at most 125 bytes, back to OnPong. It is for measuring
 // the round trip; the keep-alive sends its own. It fails as [Conn.Send] does.
 func (c *Conn) Ping(payload []byte) error {
 	switch {
-	case c.ending != nil:
+	case !c.open("websocket.Conn.Ping"):
 		return net.ErrClosed
 	case len(payload) > maxControl:
 		return violation("a ping is over 125 bytes")
@@ -94,11 +74,62 @@ func (c *Conn) Ping(payload []byte) error {
 
 // writeFrame fails only if the connection is closed by then, so no frame is left half written.
 func (c *Conn) writeFrame(op opcode, payload []byte) error {
-	head := appendHeader(make([]byte, 0, maxSentHeader), op, len(payload))
-	if _, err := c.rc.Write(head); err != nil {
+	if c.client() {
+		return c.writeMasked(op, payload)
+	}
+	var room [2 + maxControl]byte
+	head := appendHeader(room[:0], op, len(payload))
+	if len(payload) <= maxControl { // one write costs more than copying these twice
+		return c.write(append(head, payload...))
+	}
+	if err := c.writeHeader(head, len(payload)); err != nil {
 		return err
 	}
-	c.watch.written += int64(len(head) + len(payload))
-	_, err := c.rc.Write(payload)
+	return c.write(payload)
+}
+
+// writeHeader refuses a frame that could never fit in the queue, as the reactor would if it came in one write.
+func (c *Conn) writeHeader(head []byte, payload int) error {
+	if limit := c.rc.Config().MaxQueued; len(head)+payload > limit && !c.rc.Closed() {
+		err := fmt.Errorf("%w (the limit is %d bytes)", reactor.ErrQueueFull, limit)
+		c.abort(err)
+		return err
+	}
+	return c.write(head)
+}
+
+// writeMasked is writeFrame for a client. The generator is ChaCha8, seeded by the system, so a key cannot be foretold.
+func (c *Conn) writeMasked(op opcode, payload []byte) error {
+	var room [2 << 10]byte
+	key := rand.Uint32()
+	head := appendHeader(room[:0], op, len(payload))
+	head[1] |= maskBit
+	err := c.writeHeader(binary.LittleEndian.AppendUint32(head, key), len(payload))
+	for piece := range slices.Chunk(payload, len(room)) {
+		if err != nil {
+			break
+		}
+		key = applyMask(room[:], piece, key)
+		err = c.write(room[:len(piece)])
+	}
+	return err
+}
+
+// writeWhole lets the socket's queue share the frame.
+func (c *Conn) writeWhole(frame wholeFrame) error {
+	if z := c.compression; frame.op()&compressedBit != 0 && z.deflater != nil {
+		z.deflater.stale = true
+	}
+	if c.client() {
+		return c.writeMasked(frame.op(), frame.payload())
+	}
+	n, err := c.rc.WriteString(string(frame))
+	c.keepAlive.written += int64(n)
+	return err
+}
+
+func (c *Conn) write(p []byte) error {
+	n, err := c.rc.Write(p)
+	c.keepAlive.written += int64(n)
 	return err
 }

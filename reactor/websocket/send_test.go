@@ -62,7 +62,7 @@ func TestProducerThatIgnoresFullIsStoppedAtMaxQueued(t *testing.T) {
 	simulate(t, setup{listen: reactor.ConnConfig{MaxQueued: 1000}}, func(t *testing.T, s *rig) {
 		_, h := s.open()
 		s.onLoop(func() {
-			assert.ErrorIs(t, h.conn.Send(Binary, make([]byte, 1001)), reactor.ErrQueueFull)
+			assert.ErrorIs(t, h.conn.Send(Binary, make([]byte, 1000)), reactor.ErrQueueFull)
 			assert.Error(t, h.conn.Send(Binary, nil))
 			assert.Error(t, h.conn.Close(Normal, ""))
 		})

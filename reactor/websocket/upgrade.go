@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	version   = "13"
-	nonceSize = 16
+	version           = "13"
+	nonceSize         = 16
+	subprotocolHeader = "Sec-WebSocket-Protocol"
 	// acceptSuffix is fixed by RFC 6455, section 4.2.2.
 	acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 )
@@ -33,36 +34,42 @@ func Upgrade(w *http1.Response, r *http1.Request, h Handler, cfg *Config) error 
 	if cfg == nil {
 		cfg = new(Config)
 	}
-	if h == nil {
-		h = BaseHandler{}
-	}
+	l := r.Conn().Loop()
+	l.CheckGoroutine("websocket.Upgrade")
 	o := readOffer(r)
 	if status, reason := o.objection(r, cfg); status != 0 {
 		refuse(w, status, reason)
 		return fmt.Errorf("%w: %s", ErrHandshake, reason)
 	}
 
-	subprotocol := o.choose(cfg.Subprotocols)
-	if subprotocol != "" {
-		w.SetHeader("Sec-WebSocket-Protocol", subprotocol)
+	t := newTerms(l, cfg)
+	if t.subprotocol = o.choose(cfg.Subprotocols); t.subprotocol != "" {
+		w.SetHeader(subprotocolHeader, t.subprotocol)
 	}
-	digest := sha1.Sum([]byte(o.keys[0] + acceptSuffix))
-	w.SetHeader("Sec-WebSocket-Accept", base64.StdEncoding.EncodeToString(digest[:]))
-	err := w.Upgrade("websocket", &receiver{conn: Conn{
-		handler:     h,
-		subprotocol: subprotocol,
-		decoder:     decoder{limit: cfg.maxMessage()},
-		watch:       watch{keepAlive: cfg.keepAlive(), closeTimeout: cfg.closeTimeout()},
-	}})
+	var z *compression
+	if cfg.Compress {
+		if agreed, ok := acceptDeflate(o.extensions, cfg); ok {
+			w.SetHeader(extensionsHeader, agreed.String())
+			z = newCompression(agreed.server, agreed.client, cfg)
+		}
+	}
+	w.SetHeader("Sec-WebSocket-Accept", acceptKey(o.keys[0]))
+	err := w.Upgrade("websocket", newReceiver(h, t, z))
 	if err != nil {
 		w.Abort() // The caller had begun another reply.
 	}
 	return err
 }
 
-// An offer holds every line of the handshake's headers, since all but one may appear only once.
+// acceptKey is the server's proof that it has read the client's key.
+func acceptKey(key string) string {
+	digest := sha1.Sum([]byte(key + acceptSuffix))
+	return base64.StdEncoding.EncodeToString(digest[:])
+}
+
+// An offer holds every line of the handshake's headers, since most may appear only once.
 type offer struct {
-	keys, versions, origins, subprotocols []string
+	keys, versions, origins, subprotocols, extensions []string
 }
 
 func readOffer(r *http1.Request) (o offer) {
@@ -74,13 +81,26 @@ func readOffer(r *http1.Request) (o offer) {
 			o.versions = append(o.versions, value)
 		case strings.EqualFold(name, "Origin"):
 			o.origins = append(o.origins, strings.ToLower(value))
-		case strings.EqualFold(name, "Sec-WebSocket-Protocol"):
-			for token := range strings.SplitSeq(value, ",") {
-				o.subprotocols = append(o.subprotocols, strings.Trim(token, " \t"))
+		case strings.EqualFold(name, extensionsHeader):
+			o.extensions = append(o.extensions, value)
+		case strings.EqualFold(name, subprotocolHeader):
+			o.subprotocols = append(o.subprotocols, value)
+		}
+	}
+	o.subprotocols, o.extensions = listOf(o.subprotocols), listOf(o.extensions)
+	return o
+}
+
+// listOf returns the elements of a header's lines, which may each hold several.
+func listOf(lines []string) (elements []string) {
+	for _, line := range lines {
+		for element := range strings.SplitSeq(line, ",") {
+			if element = strings.Trim(element, " \t"); element != "" {
+				elements = append(elements, element)
 			}
 		}
 	}
-	return o
+	return elements
 }
 
 // objection returns a status of 0 for a handshake that is to be accepted.

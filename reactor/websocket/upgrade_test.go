@@ -137,11 +137,11 @@ func TestBytesAfterTheUpgradeRequestAreFrames(t *testing.T) {
 	greet := func(c *Conn) { _ = c.Send(Text, []byte("welcome")) }
 	simulate(t, setup{onOpen: greet}, func(t *testing.T, s *rig) {
 		c := s.dial()
-		c.write(append(handshakeWith(), stream(wireFrame{text, "early"}, farewell(Normal, ""))...))
+		c.write(append(handshakeWith(), stream(wireFrame{text, "early"}, closeFrame(Normal, ""))...))
 		require.NoError(t, c.CloseWrite())
 
 		c.expectUpgrade()
-		c.expect(wireFrame{text, "welcome"}, wireFrame{text, "early"}, farewell(Normal, ""))
+		c.expect(wireFrame{text, "welcome"}, wireFrame{text, "early"}, closeFrame(Normal, ""))
 		c.expectEnd()
 		synctest.Wait()
 		s.sessions[0].requireClosed(Status{Code: Normal}, nil)
@@ -198,6 +198,6 @@ func TestNilHandlerAndConfigKeepTheProtocol(t *testing.T) {
 		c.expectUpgrade()
 		c.send(wireFrame{text, "ignored"}, wireFrame{pong, ""}, wireFrame{ping, "?"})
 		c.write(announce(blob, 16<<20+1))
-		c.expect(wireFrame{pong, "?"}, farewell(TooLarge, "message too large (the limit is 16777216 bytes)"))
+		c.expect(wireFrame{pong, "?"}, closeFrame(TooLarge, "message too large (the limit is 16777216 bytes)"))
 	})
 }

@@ -63,7 +63,7 @@ func stream(frames ...wireFrame) (p []byte) {
 	return p
 }
 
-func farewell(code Code, reason string) wireFrame {
+func closeFrame(code Code, reason string) wireFrame {
 	return wireFrame{bye, string([]byte{byte(code >> 8), byte(code)}) + reason}
 }
 

@@ -119,7 +119,7 @@ func TestTimeoutsCanBeTurnedOff(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.onLoop(func() { assert.NoError(t, h.conn.Close(Normal, "")) })
 		time.Sleep(time.Hour)
-		c.expect(farewell(Normal, ""))
+		c.expect(closeFrame(Normal, ""))
 		assert.False(t, h.isOver())
 		assert.Zero(t, s.loop.Stats().Timers)
 	})

@@ -1,0 +1,119 @@
+package websocket
+
+import (
+	"net"
+	"runtime/debug"
+	"unsafe"
+
+	"github.com/evloop/evloop/reactor"
+)
+
+// A backlog is a large message that a job is compressing, and the messages that were sent after it.
+type backlog struct {
+	messages []waitingMessage
+	size     int // of their plain frames
+	held     int // the memory that is this connection's alone
+}
+
+type waitingMessage struct {
+	*framed
+	held    int
+	resumes bool // reading goes on when it has been written
+}
+
+// backlogSize is 0 unless a job is compressing a message. z may be nil.
+func (z *compression) backlogSize() int {
+	if z == nil {
+		return 0
+	}
+	return z.backlog.size
+}
+
+// addToBacklog takes a message that is the connection's own, or a Prepared that others share.
+func (c *Conn) addToBacklog(m *framed, own bool) error {
+	if c.rc.Closed() {
+		return net.ErrClosed
+	}
+	b := &c.compression.backlog
+	if c.rc.Queued()+b.size+len(m.plain) > c.rc.Config().MaxQueued {
+		c.sendBacklogAsItIs() // The socket's queue decides what is too much.
+		return c.writeWhole(m.plain)
+	}
+	w := waitingMessage{framed: m, held: int(unsafe.Sizeof(waitingMessage{}))}
+	if own {
+		w.held += int(unsafe.Sizeof(*m)) + len(m.plain)
+	}
+	b.messages, b.size, b.held = append(b.messages, w), b.size+len(m.plain), b.held+w.held
+	c.updateCharge()
+	if len(b.messages) == 1 {
+		m.deflateFor(c)
+	}
+	return nil
+}
+
+// waitForReplies reads no more until what has been sent so far is in the socket's queue, which
+// then holds the peer back in its turn. So a handler that only replies has bounded memory.
+func (c *Conn) waitForReplies() {
+	b := &c.compression.backlog
+	b.messages[len(b.messages)-1].resumes = true
+	c.pause(forDeflating)
+}
+
+func (c *Conn) takeFromBacklog() *framed {
+	b := &c.compression.backlog
+	w := b.messages[0]
+	b.messages[0] = waitingMessage{}
+	b.messages, b.size, b.held = b.messages[1:], b.size-len(w.plain), b.held-w.held
+	if len(b.messages) == 0 {
+		b.messages = nil
+	}
+	if w.resumes {
+		c.resume(forDeflating)
+	}
+	c.updateCharge()
+	return w.framed
+}
+
+// continueBacklog follows a job. It writes up to the next message that needs one.
+func (c *Conn) continueBacklog() {
+	z := c.compression
+	if z.backlogSize() == 0 {
+		return
+	}
+	for z.backlogSize() > 0 {
+		next := z.backlog.messages[0]
+		frame, ready := next.frameFor(z)
+		if !ready {
+			next.deflateFor(c)
+			return
+		}
+		c.takeFromBacklog()
+		_ = c.writeWhole(frame) // A failure reaches OnClose.
+	}
+	if !c.rc.Full() && !c.rc.Closed() { // or else the socket announces it
+		defer c.abortOnPanic()
+		c.announceDrain()
+	}
+}
+
+// abortOnPanic does what the reactor does in a connection's own callbacks.
+func (c *Conn) abortOnPanic() {
+	if value := recover(); value != nil {
+		err := &reactor.PanicError{Value: value, Stack: debug.Stack()}
+		c.Loop().ReportError(err)
+		c.abort(err)
+	}
+}
+
+// sendBacklogAsItIs waits for no job. Any message may go without compression.
+func (c *Conn) sendBacklogAsItIs() {
+	for c.compression.backlogSize() > 0 {
+		_ = c.writeWhole(c.takeFromBacklog().plain) // A failure reaches OnClose.
+	}
+}
+
+func (c *Conn) dropBacklog() {
+	for c.compression.backlogSize() > 0 {
+		c.takeFromBacklog()
+	}
+}
