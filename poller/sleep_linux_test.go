@@ -132,20 +132,26 @@ func TestGoroutineThatWaitsOnGosPollerEndsTheLease(t *testing.T) {
 	require.NoError(t, err)
 	defer in.Close()
 	defer out.Close()
+	const rounds = 10
+	read := make(chan error, rounds)
 	go func() {
-		for _, err := in.Read([]byte{0}); err == nil; _, err = in.Read(make([]byte, 4096)) {
-			continue
+		for range rounds {
+			_, err := in.Read([]byte{0})
+			read <- err
 		}
 	}()
-	l := &r.backend.lease
-	r.trafficUntil("the review that finds it", func() bool {
+	l, found := &r.backend.lease, 0
+	for range rounds {
 		r.takeLease()
 		_, err := out.Write([]byte{0})
 		require.NoError(t, err)
-		l.since, l.waits, l.expected = l.since.Add(-leaseTerm), leastWaits, 0
-		r.message()
-		return !l.held && l.inTheWay
-	})
+		l.since, l.waits, l.expected = l.since.Add(-leaseTerm), leastWaits, 0 // so the next wait is a review
+		if r.message(); !l.held && l.inTheWay {
+			found++
+		}
+		require.NoError(t, <-read)
+	}
+	assert.Greater(t, found, rounds/2) // the runtime's monitor may get there first, and let it run
 }
 
 func TestPauseGrowsWithEachFailureAndEndsWithASuccess(t *testing.T) {
