@@ -50,10 +50,10 @@ linters:
             - github.com/evloop/evloop/timers
             - github.com/evloop/evloop/reactor
         redis:
-          files: ["$all", "!**/examples/chat-server/*.go", "!**/examples/chat-server/**/*.go"]
+          files: ["$all", "!**/examples/chat-server/*.go", "!**/examples/chat-server/**/*.go", "!**/examples/kv-server/*_test.go"]
           deny:
             - pkg: github.com/redis/go-redis
-              desc: only the chat server may depend on Redis
+              desc: only the chat server, and the tests of kv-server, may depend on Redis
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,9 @@ var kvScripts = map[string]string{
 	"lists":      "rpush l a b\nrpush l ''\nrpush m c\nexpire l 100\nblpop none l m 0\nttl l\nblpop m l 0\nblpop l 0\nblpop l 0\nttl l\nrpush l d\nttl l",
 	"timeouts":   "blpop t 0.01\nping\nblpop t t u .01\nblpop t 1e-2\nblpop t -1\nblpop t x\nblpop t ''\nblpop t nan\nblpop t ' 1'\nblpop t 1_0",
 	"subscriber": "unsubscribe\nunsubscribe z\npublish a 1\nsubscribe a b a\nping\nping x\nGET k\nget\nnope\npublish a 1\nunsubscribe b z\nunsubscribe\nping\nsubscribe a",
+	"hello refused": "hello 1\nhello 4\nhello x\nhello 3 what\nhello 3 auth default\nhello 3 auth nobody x\nhello 3 setname 'a b'\nget none",
+	"names": "client getname\nclient setname fox\nCLIENT GETNAME\nclient setname é\nclient setname ''\nclient getname\nclient setname\nclient id 1\nclient",
+	"info": "info nothing\ninfo CLUSTER",
 
 	"bad array length": "ping\n*x\r",
 	"bad bulk length":  "*1\r\n$-1\r",
@@ -61,6 +65,16 @@ func TestKVRepliesAsRedisDoes(t *testing.T) {
 	for name, script := range kvScripts {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, kvReplies(t, free.Addr().String(), script), kvReplies(t, ours, script))
+		})
+	}
+	// The reply to HELLO is the same but for the version and the client's id.
+	particulars := regexp.MustCompile(`\$\d+\r\n\d+\.\d+\.\d+\r\n|id\r\n:\d+`)
+	for name, script := range kvScripts {
+		t.Run(name+" in RESP3", func(t *testing.T) {
+			replies := func(addr string) string { return particulars.ReplaceAllString(kvReplies(t, addr, "hello 3\n"+script), "") }
+			if name != "web page" { // Redis drops the reply to HELLO as it hangs up.
+				assert.Equal(t, replies(free.Addr().String()), replies(ours))
+			}
 		})
 	}
 }

@@ -11,8 +11,8 @@ import (
 const (
 	// fairShare is how many commands and deliveries a client may cause before the others get a turn.
 	fairShare = 4096
-	// smallFootprint is too little memory to be worth adding up what all clients hold.
-	smallFootprint = 4 * kib
+	// keptArgs is the most arguments for which room is kept after their request.
+	keptArgs = 1024
 )
 
 // A client is one connection: it turns input into commands, and has their methods.
@@ -22,24 +22,28 @@ type client struct {
 	conn   *reactor.Conn
 	parser parser
 
-	timeout  *reactor.Timer // of the BLPOP that is waiting, if it has one
-	awaited  places         // the keys of that BLPOP
-	channels places
+	id    int64 // 0 if it was turned away
+	name  string
+	resp3 bool
 
-	work       int   // done in this OnData, towards fairShare
-	unconsumed int   // input that the loop keeps for us
-	held       int64 // bytes of that input, awaited and channels, as last counted
-	forgotten  bool
+	timeout  *reactor.Timer // of the BLPOP that is waiting, if it has one
+	awaited  []place        // for the keys of that BLPOP
+	channels table[*place]
+
+	work int // done in this OnData, towards fairShare
 }
 
 func (c *client) OnOpen(conn *reactor.Conn) {
+	s := c.server
 	c.conn = conn
-	if len(c.server.clients) >= c.server.limits.clients { // ListenConfig.MaxConns would close without a word.
+	if s.clients >= s.limits.clients { // ListenConfig.MaxConns would not say why.
 		c.fail(errTooManyClients)
 		conn.Close()
 		return
 	}
-	c.server.clients[c] = struct{}{}
+	s.clients++
+	s.lastID++
+	c.id = s.lastID
 }
 
 // OnData runs every whole request. Behind a BLPOP it consumes nothing, but reading goes on,
@@ -60,19 +64,13 @@ func (c *client) OnData(conn *reactor.Conn, data []byte) (consumed int) {
 		if len(args) > 0 {
 			c.execute(args)
 		}
-		clear(args) // They would pin the input.
-		s.args = args
+		if cap(args) <= keptArgs {
+			s.args = args
+		}
+		clear(s.args[:min(len(args), cap(s.args))]) // They would pin the input.
 		if c.work++; c.work >= fairShare {
 			conn.Yield()
 		}
-	}
-	if c.forgotten { // Its own PUBLISH had it evicted.
-		return consumed
-	}
-	c.unconsumed = len(data) - consumed
-	c.recount()
-	if c.footprint() > smallFootprint {
-		s.evict()
 	}
 	return consumed
 }
@@ -86,27 +84,15 @@ func (c *client) OnEOF(conn *reactor.Conn, rest []byte) {
 }
 
 func (c *client) OnClose(conn *reactor.Conn, err error) {
-	c.forget()
-	if errors.Is(err, reactor.ErrQueueFull) || errors.Is(err, reactor.ErrInputTooLarge) || errors.Is(err, errEvicted) {
+	s := c.server
+	c.stopWaiting()
+	for _, p := range c.channels.items {
+		s.subscribers.leave(p)
+	}
+	if c.id != 0 {
+		s.clients--
+	}
+	if errors.Is(err, reactor.ErrQueueFull) || errors.Is(err, reactor.ErrInputTooLarge) || errors.Is(err, reactor.ErrMemoryLimit) {
 		conn.Loop().ReportError(fmt.Errorf("dropped client %v: %w", conn.RemoteAddr(), err))
 	}
 }
-
-// forget removes every trace of a client that has closed. Calling it again does nothing.
-func (c *client) forget() {
-	c.stopWaiting()
-	c.server.subscribers.leaveAll(&c.channels)
-	c.unconsumed = 0
-	c.recount()
-	delete(c.server.clients, c)
-	c.forgotten = true
-}
-
-// recount brings the server's sum of held memory up to date.
-func (c *client) recount() {
-	held := int64(c.unconsumed) + c.awaited.size + c.channels.size
-	c.server.held += held - c.held
-	c.held = held
-}
-
-func (c *client) footprint() int64 { return c.held + int64(c.conn.Queued()) }

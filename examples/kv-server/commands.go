@@ -30,6 +30,9 @@ var commands = map[string]*command{
 	"unsubscribe": {(*client).unsubscribe, 0, maxArgs, true},
 	"ping":        {(*client).ping, 0, 1, true},
 	"echo":        {(*client).echo, 1, 1, false},
+	"hello":       {(*client).hello, 0, maxArgs, false},
+	"info":        {(*client).info, 0, maxArgs, false},
+	"client":      {(*client).clientCommand, 1, maxArgs, false},
 	"select":      {(*client).selectDatabase, 1, 1, false},
 	"config":      {(*client).config, 1, maxArgs, false},
 	"quit":        {(*client).quit, 0, maxArgs, true},
@@ -51,7 +54,7 @@ func (c *client) execute(request [][]byte) {
 		err = errUnknownCommand(request[0], args)
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		err = errArity(string(name))
-	case c.subscribed() && !cmd.whileSubscribed:
+	case c.onlyListens() && !cmd.whileSubscribed:
 		err = replyError("ERR Can't execute '" + string(name) +
 			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
 	default:
@@ -91,7 +94,7 @@ func clip(text []byte, size int) []byte { return text[:min(len(text), size)] }
 
 func (c *client) ping(args [][]byte) error {
 	switch {
-	case c.subscribed():
+	case c.onlyListens():
 		c.sendArray(2)
 		c.sendBulk("pong")
 		c.sendBulk(string(slices.Concat(args...)))
@@ -142,10 +145,8 @@ func (c *client) config(args [][]byte) error {
 			found = append(found, setting...)
 		}
 	}
-	c.sendArray(len(found))
-	for _, s := range found {
-		c.sendBulk(s)
-	}
+	c.sendMap(len(found) / 2)
+	c.sendBulks(found...)
 	return nil
 }
 

@@ -164,6 +164,29 @@ func TestSubscribers(t *testing.T) {
 	})
 }
 
+func TestRESP3(t *testing.T) {
+	session := func(head string, version int) string {
+		return head + bulk("server") + bulk("redis") + bulk("version") + bulk(redisVersion) + bulk("proto") + integer(version) +
+			bulk("id") + integer(1) + bulk("mode") + bulk("standalone") + bulk("role") + bulk("master") + bulk("modules") + "*0\r\n"
+	}
+	push := func(asArray string) string { return ">" + asArray[1:] }
+	serve(t, defaultLimits, func(t *testing.T, r *rig) {
+		u := r.dial()
+		u.ask("hello 4\nhello 3 auth nobody x\nget k", failure(errNoProtocol)+failure(errWrongUser)+nullBulk)
+		u.ask("HELLO 3 SETNAME fox\nclient getname", session("%7\r\n", 3)+bulk("fox"))
+		u.ask("get k\nblpop k 1\nconfig get save", null+null+"%1\r\n"+bulk("save")+bulk(""))
+		u.ask("info PERSISTENCE", "=45\r\ntxt:# Persistence\r\nloading:0\r\naof_enabled:0\r\n\r\n")
+		u.ask("subscribe c\nping\nget k", push(confirmation("subscribe", "c", 1))+pong+null)
+
+		old := r.dial()
+		old.ask("subscribe c", confirmation("subscribe", "c", 1))
+		r.dial().ask("publish c hi", integer(2))
+		u.expect(push(array("message", "c", "hi")))
+		old.expect(array("message", "c", "hi"))
+		u.ask("unsubscribe\nhello 2\nget k", push(confirmation("unsubscribe", "c", 0))+session("*14\r\n", 2)+nullBulk)
+	})
+}
+
 func TestLastWordsToAClient(t *testing.T) {
 	serve(t, defaultLimits, func(t *testing.T, r *rig) {
 		for input, want := range map[string]string{

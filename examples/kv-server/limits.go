@@ -13,18 +13,16 @@ const (
 	maxArgSize = 16 * mib // a key, value, element or message
 	maxInline  = 64 * kib // a request that is a line of text, without its ending
 	maxRequest = 32 * mib // also all the requests that wait behind a BLPOP
-	maxQueued  = 32 * mib // output, which is how far a subscriber may fall behind
+	maxBehind  = 32 * mib // output that may wait for a subscriber
 
-	// highWater is the output at which a client is no longer read. It is far above the loop's default,
-	// because many clients send a whole pipeline before they read, and would wait for us as we wait for them.
-	highWater = 8 * mib
+	maxClientName = 1 * kib
 )
 
 // What the bookkeeping of each thing costs, roughly, on top of its bytes.
 const (
-	keyOverhead     = 256 // with room for a timer, so that EXPIRE works in a full store
+	keyOverhead     = 256 // with room in the expiry queue, so that EXPIRE works in a full store
 	elementOverhead = 32
-	queueOverhead   = 256 // a client's place among a key's waiters or a channel's subscribers
+	queueOverhead   = 192 // a client's place among a key's waiters or a channel's subscribers
 )
 
 // longestTimer keeps a wait of centuries, which the protocol allows, within a time.Duration.
@@ -33,8 +31,11 @@ const longestTimer = 100 * 365 * 24 * time.Hour
 // limits bound the whole server.
 type limits struct {
 	data    int64 // bytes in the store
-	buffers int64 // bytes of all clients' input, output, waits and subscriptions
 	clients int
+	sockets int // that the descriptors allow; further clients wait. 0 is no limit
 }
 
-var defaultLimits = limits{data: 1024 * mib, buffers: 512 * mib, clients: 10_000}
+// defaultBuffers is the loop's memory limit, for all clients' input, output, waits and subscriptions.
+const defaultBuffers = 512 * mib
+
+var defaultLimits = limits{data: 1024 * mib, clients: 10_000}

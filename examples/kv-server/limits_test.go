@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/reactortest"
 )
 
 func TestFullStoreRefusesWritesUntilRoomIsMade(t *testing.T) {
@@ -50,7 +53,7 @@ func TestSlowSubscriberIsDroppedAlone(t *testing.T) {
 		publisher, slow := r.dial(), r.dial()
 		slow.ask("subscribe c", confirmation("subscribe", "c", 1))
 		request := array("publish", "c", strings.Repeat("x", mib))
-		for range maxQueued/mib - 1 {
+		for range maxBehind/mib - 1 {
 			publisher.ask(request, integer(1))
 		}
 		publisher.write(request + request)
@@ -63,48 +66,74 @@ func TestSlowSubscriberIsDroppedAlone(t *testing.T) {
 	})
 }
 
-func TestLargestClientIsEvictedWhenBuffersAreFull(t *testing.T) {
-	lim := defaultLimits
-	lim.buffers = mib
-	value := strings.Repeat("x", 400*kib)
+func TestLargestClientIsDroppedWhenBuffersAreFull(t *testing.T) {
+	value := strings.Repeat("x", 100*kib)
+	names := make([]string, 4*mib/queueOverhead)
+	for i := range names {
+		names[i] = fmt.Sprint(i)
+	}
 	for name, hoard := range map[string]string{
-		"input":  "*2\r\n$4\r\necho\r\n$999999\r\n" + value + value,
-		"output": "get k\nget k\n",
-		"waits":  array("blpop", value, value+"y", "0"),
+		"input":         "*2\r\n$4\r\necho\r\n$9999999\r\n" + strings.Repeat(value, 40),
+		"output":        strings.Repeat(array("echo", value), 40),
+		"waits":         array(append(append([]string{"blpop"}, names...), "0")...),
+		"subscriptions": array(append([]string{"subscribe"}, names...)...),
 	} {
 		t.Run(name, func(t *testing.T) {
-			serve(t, lim, func(t *testing.T, r *rig) {
+			serve(t, defaultLimits, func(t *testing.T, r *rig) {
 				modest, hoarder := r.dial(), r.dial()
-				modest.ask(array("set", "k", value), okReply)
-				hoarder.write(hoard)
-				require.Empty(t, r.reports)
-				modest.ask(array("echo", value), bulk(value))
-				r.requireReport(errEvicted)
-				_, err := io.Copy(io.Discard, hoarder)
-				assert.ErrorIs(t, err, syscall.ECONNRESET)
-			})
+				modest.ask("subscribe c", confirmation("subscribe", "c", 1))
+				_, _ = io.WriteString(hoarder, hoard) // It may be dropped before the end.
+				r.requireReport(reactor.ErrMemoryLimit)
+				r.dial().ask(array("publish", "c", value)+"publish 1 x", integer(1)+integer(0))
+				modest.expect(array("message", "c", value))
+				modest.ask("unsubscribe", confirmation("unsubscribe", "c", 0))
+				assert.Zero(t, r.loop.Stats().Held)
+			}, reactor.WithMemoryLimit(3*mib))
 		})
 	}
 }
 
+func TestMessageCountsOnceHoweverManyGetIt(t *testing.T) {
+	serve(t, defaultLimits, func(t *testing.T, r *rig) {
+		message, subscribers := strings.Repeat("x", mib), make([]user, 20)
+		for i := range subscribers {
+			subscribers[i] = r.dial()
+			subscribers[i].ask("subscribe c", confirmation("subscribe", "c", 1))
+		}
+		r.dial().ask(array("publish", "c", message), integer(len(subscribers)))
+		for _, u := range subscribers {
+			u.expect(array("message", "c", message))
+		}
+	}, reactor.WithMemoryLimit(6*mib))
+}
+
 func TestClientMaySendALongPipelineBeforeItReads(t *testing.T) {
 	serve(t, defaultLimits, func(t *testing.T, r *rig) {
-		u, value := r.dial(), strings.Repeat("x", kib)
-		u.ask(strings.Repeat(array("echo", value), 1000), strings.Repeat(bulk(value), 1000))
+		const gets = 40_000 // Both these and their replies are more than the network holds.
+		u, value := r.dial(), strings.Repeat("x", 256)
+		u.ask(array("set", "k", value), okReply)
+		u.write(strings.Repeat(array("get", "k"), gets))
+		require.NoError(t, u.CloseWrite())
+		u.expectEnd(strings.Repeat(bulk(value), gets))
 	})
 }
 
-func TestClientThatDoesNotReadIsPausedAndLosesNothing(t *testing.T) {
-	serve(t, defaultLimits, func(t *testing.T, r *rig) {
-		u, value := r.dial(), strings.Repeat("x", mib)
-		const gets = 2 * highWater / mib
-		u.ask(array("set", "k", value), okReply)
-		u.write(strings.Repeat("get k\n", gets))
-		require.NoError(t, u.CloseWrite())
-		assert.Less(t, r.loop.Stats().Queued, int64(highWater+2*mib))
-		for range gets {
-			u.expect(bulk(value))
+func TestKeysThatExpireTogetherGoOverSeveralTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loop := reactortest.New(t)
+		s := newStore(loop, defaultLimits.data)
+		const keys = 5 * expiriesPerTurn
+		for i := range keys {
+			e, err := s.setString(nil, fmt.Append(nil, i), nil)
+			require.NoError(t, err)
+			s.setDeadline(e, s.now()+500)
+			s.setDeadline(e, s.now()+1000)
 		}
-		u.expectEnd("")
+		left := []int{keys}
+		loop.OnPrepare(func() { left = append(left, s.entries.len()) })
+		require.NoError(t, loop.Run(t.Context()))
+		assert.Equal(t, []int{5000, 4000, 3000, 2000, 1000}, slices.Compact(left))
+		assert.Zero(t, s.used)
+		assert.Less(t, s.entries.peak, smallestPeak, "the table has shrunk")
 	})
 }

@@ -23,7 +23,7 @@ func (c *client) rpush(args [][]byte) error {
 		if place == nil {
 			break
 		}
-		waiter := place.Value.(*client)
+		waiter := place.client
 		waiter.take(e)
 		waiter.wake()
 		c.work++
@@ -46,12 +46,15 @@ func (c *client) blpop(args [][]byte) error {
 			return nil
 		}
 	}
-	for _, key := range keys {
-		s.waiters.join(&c.awaited, string(key), c)
+	s.waiters.reserve(len(keys))
+	c.awaited = make([]place, len(keys))
+	for i, key := range keys {
+		s.waiters.open(key).join(&c.awaited[i], c)
 	}
+	s.waiters.trim()
 	if timeout > 0 {
 		c.timeout = s.loop.SetTimeout(timeout, func() {
-			c.send(nullArray)
+			c.sendNull(nullArray)
 			c.wake()
 		})
 	}
@@ -68,17 +71,19 @@ func (c *client) take(e *entry) {
 	}
 }
 
-func (c *client) blocked() bool { return c.awaited.count() > 0 }
+func (c *client) blocked() bool { return c.awaited != nil }
 
 // wake ends a BLPOP that has had its reply, and has the requests behind it offered again.
 func (c *client) wake() {
 	c.stopWaiting()
-	c.recount()
 	c.conn.ResumeRead()
 }
 
 func (c *client) stopWaiting() {
-	c.server.waiters.leaveAll(&c.awaited)
+	for i := range c.awaited {
+		c.server.waiters.leave(&c.awaited[i])
+	}
+	c.awaited = nil
 	if c.timeout != nil {
 		c.timeout.Stop()
 		c.timeout = nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/evloop/evloop/examples/internal/cli"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/signals"
 )
 
@@ -23,7 +24,7 @@ func main() { cli.Main(run) }
 func run() error {
 	addr := flag.String("addr", "127.0.0.1:6380", "listen on `host:port`")
 	dataMiB := flag.Int64("max-data", defaultLimits.data/mib, "refuse writes past this many `MiB` of keys and values")
-	buffersMiB := flag.Int64("max-buffers", defaultLimits.buffers/mib, "drop the largest clients when all together hold this many `MiB`")
+	buffersMiB := flag.Int64("max-buffers", defaultBuffers/mib, "drop the largest clients when all together hold this many `MiB`")
 	cli.ParseFlags()
 	if min(*dataMiB, *buffersMiB) < 1 || max(*dataMiB, *buffersMiB) > 1<<30 {
 		return errors.New("-max-data and -max-buffers must be from 1 to 1073741824 MiB")
@@ -32,14 +33,14 @@ func run() error {
 		return errors.New("-addr is empty: give host:port")
 	}
 
-	loop, err := reactor.New()
+	loop, err := reactor.New(daemon.Start(context.Background(), *buffersMiB*mib, 1))
 	if err != nil {
 		return err
 	}
 	defer loop.Close()
 	defer signals.Shutdown(loop, shutdownGrace)()
 
-	ln, err := listen(loop, *addr, limits{data: *dataMiB * mib, buffers: *buffersMiB * mib, clients: defaultLimits.clients})
+	ln, err := listen(loop, *addr, limits{data: *dataMiB * mib, clients: defaultLimits.clients, sockets: daemon.MaxClients(1, 1)})
 	if err != nil {
 		return err
 	}

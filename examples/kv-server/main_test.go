@@ -5,7 +5,9 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -35,6 +37,27 @@ func TestSignalEndsTheServerWhileAClientWaits(t *testing.T) {
 		assert.Empty(t, exit.Stderr)
 		assert.Contains(t, exit.Stdout, "in memory only")
 	}
+}
+
+func TestGoRedisWithItsDefaults(t *testing.T) {
+	addr := clitest.Serve(t, "-addr", "127.0.0.1:0").Addr
+	ctx, client := t.Context(), redis.NewClient(&redis.Options{Addr: addr})
+	defer client.Close()
+	require.NoError(t, client.Set(ctx, "k", "v", time.Minute).Err())
+	assert.Equal(t, "v", client.Get(ctx, "k").Val())
+	assert.Equal(t, redis.Nil, client.Get(ctx, "none").Err())
+	require.NoError(t, client.RPush(ctx, "jobs", "paint").Err())
+	assert.Equal(t, []string{"jobs", "paint"}, client.BLPop(ctx, 0, "jobs").Val())
+	assert.Equal(t, "master", client.InfoMap(ctx).Item("Replication", "role"))
+
+	news := client.Subscribe(ctx, "news")
+	defer news.Close()
+	_, err := news.Receive(ctx)
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, client.Publish(ctx, "news", "hello").Val())
+	message, err := news.ReceiveMessage(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, "hello", message.Payload)
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {

@@ -1,58 +1,67 @@
 package main
 
-import "container/list"
-
 // queues holds, for each name, the clients that are in line for it, in the order in which they came.
 // No queue is empty.
-type queues map[string]*list.List
+type queues struct{ table[*queue] }
 
-// places are where one client stands in queues. The zero value is nowhere.
-type places struct {
-	byName map[string]*list.Element
-	size   int64 // bytes of memory
+type queue struct {
+	name        string
+	first, last *place
 }
 
-func (p *places) count() int { return len(p.byName) }
+// A place is where one client stands in one queue.
+type place struct {
+	client     *client
+	queue      *queue
+	prev, next *place
+}
 
-// first returns the head of the queue for name, or nil. Each element's value is a *client.
-func (q queues) first(name []byte) *list.Element {
-	if queue := q[string(name)]; queue != nil {
-		return queue.Front()
+// first returns the head of the queue for name, or nil.
+func (qs *queues) first(name []byte) *place {
+	if q := qs.get(name); q != nil {
+		return q.first
 	}
 	return nil
 }
 
-// join puts c last in the queue for name, unless it is there already, and notes that in p.
-func (q queues) join(p *places, name string, c *client) {
-	if p.byName[name] != nil {
-		return
+// open returns the queue for name. If that is new, somebody must join it.
+func (qs *queues) open(name []byte) *queue {
+	q := qs.get(name)
+	if q == nil {
+		q = &queue{name: string(name)}
+		qs.put(q.name, q)
 	}
-	if q[name] == nil {
-		q[name] = list.New()
-	}
-	if p.byName == nil {
-		p.byName = map[string]*list.Element{}
-	}
-	p.byName[name] = q[name].PushBack(c)
-	p.size += int64(len(name)) + queueOverhead
+	return q
 }
 
-func (q queues) leave(p *places, name string) {
-	place := p.byName[name]
-	if place == nil {
-		return
+// join puts c last in q, at p.
+func (q *queue) join(p *place, c *client) {
+	*p = place{client: c, queue: q, prev: q.last}
+	if q.last == nil {
+		q.first = p
+	} else {
+		q.last.next = p
 	}
-	if q[name].Remove(place); q[name].Len() == 0 {
-		delete(q, name)
-	}
-	if delete(p.byName, name); p.count() == 0 {
-		p.byName = nil // An empty map keeps its memory.
-	}
-	p.size -= int64(len(name)) + queueOverhead
+	q.last = p
+	c.conn.Charge(q.placeSize())
 }
 
-func (q queues) leaveAll(p *places) {
-	for name := range p.byName {
-		q.leave(p, name)
+func (qs *queues) leave(p *place) {
+	q := p.queue
+	if p.prev == nil {
+		q.first = p.next
+	} else {
+		p.prev.next = p.next
 	}
+	if p.next == nil {
+		q.last = p.prev
+	} else {
+		p.next.prev = p.prev
+	}
+	if q.first == nil {
+		qs.remove(q.name)
+	}
+	p.client.conn.Charge(-q.placeSize())
 }
+
+func (q *queue) placeSize() int { return len(q.name) + queueOverhead }

@@ -10,6 +10,7 @@ const (
 	okReply   = "+OK\r\n"
 	nullBulk  = "$-1\r\n"
 	nullArray = "*-1\r\n"
+	null      = "_\r\n" // RESP3's, for both
 )
 
 // A replyError is an error in the words that the client gets, which start with its kind.
@@ -30,6 +31,11 @@ const (
 	errExpireNX        replyError = "ERR NX and XX, GT or LT options at the same time are not compatible"
 	errExpireGTLT      replyError = "ERR GT and LT options at the same time are not compatible"
 	errNoSuchDatabase  replyError = "ERR DB index is out of range"
+	errProtocolSyntax  replyError = "ERR Protocol version is not an integer or out of range"
+	errNoProtocol      replyError = "NOPROTO unsupported protocol version"
+	errWrongUser       replyError = "WRONGPASS invalid username-password pair or user is disabled."
+	errNameSyntax      replyError = "ERR Client names cannot contain spaces, newlines or special characters."
+	errNameSize        replyError = "ERR Client names cannot be longer than 1024 bytes."
 
 	// These end the connection.
 	errTooManyClients replyError = "ERR max number of clients reached"
@@ -71,6 +77,47 @@ func (c *client) sendBulk(s string) (open bool) {
 	c.sendHeader('$', int64(len(s)))
 	c.send(s)
 	return c.send(crlf)
+}
+
+func (c *client) sendBulks(items ...string) {
+	for _, s := range items {
+		c.sendBulk(s)
+	}
+}
+
+// RESP3 has types of its own for these four, which RESP2 makes of arrays and bulk strings.
+
+func (c *client) sendNull(inRESP2 string) {
+	if c.resp3 {
+		c.send(null)
+	} else {
+		c.send(inRESP2)
+	}
+}
+
+func (c *client) sendMap(pairs int) {
+	if c.resp3 {
+		c.sendHeader('%', int64(pairs))
+	} else {
+		c.sendArray(2 * pairs)
+	}
+}
+
+func (c *client) sendPush(length int) {
+	if c.resp3 {
+		c.sendHeader('>', int64(length))
+	} else {
+		c.sendArray(length)
+	}
+}
+
+func (c *client) sendText(s string) {
+	if c.resp3 {
+		c.sendHeader('=', int64(len("txt:")+len(s)))
+		c.send("txt:" + s + crlf)
+	} else {
+		c.sendBulk(s)
+	}
 }
 
 func (c *client) sendHeader(kind byte, n int64) {

@@ -24,18 +24,18 @@ type rig struct {
 	reports chan error
 }
 
-func newRig(t *testing.T, lim limits) *rig {
+func newRig(t *testing.T, lim limits, opts ...reactor.Option) *rig {
 	r := &rig{t: t, reports: make(chan error, 100)}
-	r.loop = reactortest.New(t, reactor.WithErrorHandler(func(err error) { r.reports <- err }))
+	r.loop = reactortest.New(t, append(opts, reactor.WithErrorHandler(func(err error) { r.reports <- err }))...)
 	_, err := listen(r.loop, testAddr, lim)
 	require.NoError(t, err)
 	return r
 }
 
 // serve runs test against a running server, which must report no error that the test does not collect.
-func serve(t *testing.T, lim limits, test func(t *testing.T, r *rig)) {
+func serve(t *testing.T, lim limits, test func(t *testing.T, r *rig), opts ...reactor.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, lim)
+		r := newRig(t, lim, opts...)
 		r.run()
 		test(t, r)
 		synctest.Wait()

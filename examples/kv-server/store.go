@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/timers"
 )
 
 // A store holds the keys, expires them, and counts their memory.
 // A method that would pass the limit changes nothing, and returns errOutOfMemory.
 type store struct {
-	loop        *reactor.Loop
-	entries     map[string]*entry
+	entries     table[*entry]
+	expiry      expiry
 	used, limit int64
 	started     time.Time
 }
@@ -20,9 +21,9 @@ type entry struct {
 	key      string
 	value    string
 	list     *fifo
-	size     int64          // counted in store.used
-	deadline int64          // the last millisecond of its life, by store.now; 0 for none
-	timer    *reactor.Timer // removes it then, even if nobody asks for it again
+	size     int64 // counted in store.used
+	deadline int64 // the last millisecond of its life, by store.now; 0 for none
+	inQueue  timers.Entry[*entry]
 }
 
 type fifo struct {
@@ -36,7 +37,9 @@ type element struct {
 }
 
 func newStore(loop *reactor.Loop, limit int64) *store {
-	return &store{loop: loop, entries: map[string]*entry{}, limit: limit, started: time.Now()}
+	s := &store{limit: limit, started: time.Now()}
+	s.expiry.timer = loop.SetTimeout(0, s.onExpiryTimer)
+	return s
 }
 
 // now is Unix time in milliseconds, but does not jump when the system's clock is set.
@@ -44,8 +47,8 @@ func (s *store) now() int64 { return s.started.Add(time.Since(s.started)).UnixMi
 
 // find returns the entry of key, or nil.
 func (s *store) find(key []byte) *entry {
-	e := s.entries[string(key)]
-	if e != nil && e.deadline != 0 && s.now() > e.deadline { // Timers run after the poll, so this one may be due.
+	e := s.entries.get(key)
+	if e != nil && e.deadline != 0 && s.now() > e.deadline { // Its turn in the expiry queue may not have come.
 		s.remove(e)
 		return nil
 	}
@@ -53,11 +56,9 @@ func (s *store) find(key []byte) *entry {
 }
 
 func (s *store) remove(e *entry) {
-	if e.timer != nil {
-		e.timer.Stop()
-	}
+	s.expiry.queue.Cancel(&e.inQueue)
 	s.used -= e.size
-	delete(s.entries, e.key)
+	s.entries.remove(e.key)
 }
 
 // resize counts e as size bytes, and returns it. If e is nil, it adds an entry for key.
@@ -71,7 +72,7 @@ func (s *store) resize(e *entry, key []byte, size int64) (*entry, error) {
 	}
 	if e == nil {
 		e = &entry{key: string(key)}
-		s.entries[e.key] = e
+		s.entries.put(e.key, e)
 	}
 	s.used += growth
 	e.size = size
@@ -127,17 +128,5 @@ func (s *store) pop(e *entry) {
 	e.list.head = e.list.head.next
 	if e.list.length--; e.list.length == 0 {
 		s.remove(e)
-	}
-}
-
-// setDeadline makes e expire once deadline has passed, or never if that is 0.
-func (s *store) setDeadline(e *entry, deadline int64) {
-	if e.timer != nil {
-		e.timer.Stop()
-	}
-	e.deadline, e.timer = deadline, nil
-	if deadline != 0 {
-		wait := time.Duration(min(max(deadline-s.now(), 0), longestTimer.Milliseconds())+1) * time.Millisecond
-		e.timer = s.loop.SetTimeout(wait, func() { s.remove(e) })
 	}
 }

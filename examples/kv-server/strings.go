@@ -16,7 +16,7 @@ func (c *client) get(args [][]byte) error {
 
 func (c *client) sendValue(e *entry) {
 	if e == nil {
-		c.send(nullBulk)
+		c.sendNull(nullBulk)
 	} else {
 		c.sendBulk(e.value)
 	}
