@@ -188,7 +188,7 @@ func TestInspectorIsScrapedByPrometheus(t *testing.T) {
 
 	for _, query := range []string{
 		`up == 1`,
-		`count(evloop_queued_bytes) == 2`,
+		`count(evloop_held_bytes) == 2`,
 		`sum(evloop_connections_opened_total) >= 1`,
 		`histogram_quantile(0.5, sum by (le) (evloop_lag_seconds_bucket)) > 0`,
 		`increase(evloop_stalls_total[5m]) >= 0`,

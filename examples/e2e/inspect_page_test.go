@@ -95,7 +95,7 @@ func TestInspectorPageShowsLiveFiguresAndReplays(t *testing.T) {
 	page.await("#bytes", `^[1-9].* [kM]B/s$`)
 	page.await("#lag", "^[1-9].* [µm]s$")
 	page.await("#utilisation", "^[1-9][0-9]*%$")
-	page.await("#slowest", `http1\.\(\*conn\)\.OnData`)
+	page.await("#slowest", `main\.\S*delay`)
 	page.await("#turns-note", "^[0-9]+ turns?, ")
 
 	page.do(chromedp.KeyEvent("p"))

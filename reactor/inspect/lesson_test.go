@@ -32,7 +32,7 @@ func TestLessonFindsTheLinesOfCallbacksAndPrints(t *testing.T) {
 		})
 		b.SetImmediate((&pupil{b.in}).answer)
 		b.SetImmediate(nothing)
-		promise.Resolved(b.Loop, 0).Finally(func() { b.in.Print("from a promise") })
+		promise.Resolved(b.Loop, 0).Finally(func() { b.in.Print("from a promise") }) // the reaction
 		b.in.Print("before the run")
 		b.run(t)
 
@@ -44,7 +44,7 @@ func TestLessonFindsTheLinesOfCallbacksAndPrints(t *testing.T) {
 				located = append(located, comment)
 			}
 		}
-		assert.Equal(t, []string{"the method", "the closure"}, located)
+		assert.Equal(t, []string{"the reaction", "the method", "the closure"}, located)
 		for _, p := range view.Lesson.Output {
 			texts = append(texts, p.Text)
 			assert.Contains(t, lines[p.Line-1], `Print("`+p.Text)

@@ -34,6 +34,8 @@ var loopMetrics = []struct {
 	{"read_bytes_total", "counter", "Bytes read from connections.", func(s *scrape) float64 { return float64(s.BytesRead) }},
 	{"written_bytes_total", "counter", "Bytes written to connections.", func(s *scrape) float64 { return float64(s.BytesWritten) }},
 	{"queued_bytes", "gauge", "Bytes waiting in output queues.", func(s *scrape) float64 { return float64(s.Queued) }},
+	{"held_bytes", "gauge", "Memory that counts towards the loop's limit.", func(s *scrape) float64 { return float64(s.Held) }},
+	{"connections_shed_total", "counter", "Connections dropped at the loop's memory limit.", func(s *scrape) float64 { return float64(s.Shed) }},
 	{"listeners", "gauge", "Listening sockets.", func(s *scrape) float64 { return float64(s.Listeners) }},
 	{"watchers", "gauge", "Watched descriptors.", func(s *scrape) float64 { return float64(s.Watchers) }},
 	{"timers", "gauge", "Timeouts and intervals that are waiting.", func(s *scrape) float64 { return float64(s.Timers) }},

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -40,6 +41,31 @@ func TestCountersAgreeWithWhatClientsDid(t *testing.T) {
 			})
 			assert.Positive(t, got["process_goroutines"])
 		})
+	})
+}
+
+// A hoarder holds a thousand bytes for each one that it is sent.
+type hoarder struct{ reactor.BaseHandler }
+
+func (hoarder) OnData(c *reactor.Conn, data []byte) int {
+	c.Charge(1000 * len(data))
+	return len(data)
+}
+
+func TestMemoryHeldAndConnectionsShedAreShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Config{}, reactor.WithMemoryLimit(1e6), reactor.WithErrorHandler(func(error) {}))
+		ln, err := b.Listen("tcp", ":0", func() reactor.Handler { return hoarder{} }, nil)
+		require.NoError(t, err)
+		go b.Run(t.Context()) //nolint:errcheck // the counters are the outcome
+		for _, size := range []int{300, 800} {
+			c, err := reactortest.Dial(t, "tcp", ln.Addr().String())
+			require.NoError(t, err)
+			_, err = c.Write(make([]byte, size))
+			require.NoError(t, err)
+			synctest.Wait()
+		}
+		assert.Subset(t, metrics(t, b.in), map[string]float64{`held_bytes{loop="0"}`: 300_000, `connections_shed_total{loop="0"}`: 1})
 	})
 }
 

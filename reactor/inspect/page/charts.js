@@ -22,6 +22,10 @@ const charts = [
     id: "bytes", title: "Bytes", hint: "read and written", hue: "poll", floor: 1000,
     value: p => p.read + p.written, format: n => `${bytes(n)}/s`, detail: p => `${bytes(p.read)} in, ${bytes(p.written)} out`,
   },
+  {
+    id: "memory", title: "Memory", hint: "held for peers", hue: "prepare", floor: 1e6,
+    value: p => p.stats.Held, format: bytes, detail: p => `${counted(p.stats.Shed, "connection")} shed`,
+  },
 ].map(chart => {
   const parts = {
     figure: html("output", { id: chart.id, "aria-live": "off" }, "–"), note: html("small", {}, "\u00a0"),

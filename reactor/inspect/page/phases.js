@@ -47,6 +47,9 @@ const reasons = {
   "OnEOF": "A peer has finished sending.",
   "OnTimeout": "A connection has been idle past its timeout.",
   "OnShutdown": "The loop is shutting down, and tells each connection.",
+  "OnTakeOver": "A connection has been given a new handler, which is told.",
+  "OnBroken": "A peer has gone while reading is paused and some of its input is left.",
+  "OnMemoryLimit": "The loop is over its memory limit, and this connection holds the most.",
   "OnClose": "A connection has closed. Its handler hears of it in the close phase, never inside the call that closed it.",
 };
 
