@@ -180,6 +180,25 @@ func TestRecentLinesAreBounded(t *testing.T) {
 	})
 }
 
+func TestRecentLinesOfAllRoomsShareALimit(t *testing.T) {
+	size := (&event{Text: "0"}).size()
+	withServer(t, limits{members: 9, rooms: 9, recent: 3 * size}, func(t *testing.T, s *server) {
+		fox, wren := s.enter("fox", "den"), s.enter("wren", "attic")
+		fox.say("1", "2", "3", "4")
+		wren.say("5")
+		assert.EqualValues(t, 3*size, s.hub.loop.Stats().Held)
+		attic := s.open("room=attic").next("you")
+		assert.Empty(t, attic.Recent)
+		assert.NotZero(t, attic.Dropped)
+
+		fox.say("/quit")
+		time.Sleep(2 * vacancy)
+		assert.Zero(t, s.hub.loop.Stats().Held)
+		wren.say("6")
+		assert.Len(t, s.open("room=attic").next("you").Recent, 1)
+	})
+}
+
 func TestEmptyRoomKeepsItsLinesForAMinute(t *testing.T) {
 	withServer(t, roomy, func(t *testing.T, s *server) {
 		s.enter("fox", "den").say("hello", "/quit")

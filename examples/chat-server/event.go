@@ -40,6 +40,9 @@ func noticef(format string, args ...any) *event {
 
 func refusalOf(err error) *event { return &event{Kind: refusal, Text: err.Error()} }
 
+// size is about what the event takes in memory, with its text in each of three forms.
+func (e *event) size() int { return 400 + 3*len(e.Text) }
+
 // weight is what the event counts towards maxBehind: about its size as a line, whatever form it is sent in.
 func (e *event) weight() int {
 	if e.late {

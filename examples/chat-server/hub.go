@@ -13,6 +13,8 @@ type limits struct {
 	members int // on this server
 	rooms   int
 	rate    int // lines a second from each member; 0 is no limit
+	recent  int // bytes that all rooms' recent lines may take; 0 is no limit
+	sockets int // clients that the descriptors allow; 0 is no limit
 }
 
 // A hub is the whole chat. Only the loop's goroutine touches it, so it has no lock,
@@ -26,9 +28,10 @@ type hub struct {
 	rooms  map[string]*room   // by name.key
 	vacant map[string]*room   // rooms that emptied a moment ago
 
-	lastEvent int64
-	listed    []listing
-	listedAt  time.Time
+	recentSize int // bytes that all rooms' recent lines take
+	lastEvent  int64
+	listed     []listing
+	listedAt   time.Time
 
 	// changed is called when a room's members, or their names, have changed.
 	changed func(*room)
@@ -175,7 +178,7 @@ func (h *hub) release(m *member) {
 // say has m speak to its room.
 func (h *hub) say(m *member, k kind, text string) {
 	e := h.stamp(&event{Kind: k, Room: m.room.name.shown, From: m.name.shown, Text: text})
-	m.room.remember(e)
+	h.remember(m.room, e)
 	m.room.broadcast(e, m)
 	m.echo(e)
 	h.others.shareLine(e, nil)

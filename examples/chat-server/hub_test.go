@@ -191,3 +191,20 @@ func TestNothingIsKeptOfThoseWhoHaveLeft(t *testing.T) {
 		assert.Len(t, s.hub.vacant, maxVacant)
 	})
 }
+
+func TestDoorsShareTheDescriptors(t *testing.T) {
+	withServer(t, limits{members: 99, rooms: 1, sockets: 16}, func(t *testing.T, s *server) {
+		first := s.connect()
+		for range 14 {
+			s.connect()
+		}
+		waiting := s.connect()
+		waiting.hears()
+		assert.Equal(t, 16, s.open("").next("who").Total)
+		_, err := io.ReadAll(s.dial(s.browsers).conn)
+		assert.ErrorIs(t, err, syscall.ECONNRESET)
+
+		require.NoError(t, first.conn.Reset())
+		assert.Contains(t, strings.Join(waiting.heard(), ""), "welcome")
+	})
+}

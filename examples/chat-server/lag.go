@@ -32,7 +32,7 @@ func (l *lag) tooFar(before, after, counted int) bool {
 
 // disconnected has m leave, and logs it if the server cut m off.
 func (h *hub) disconnected(m *member, cause error) {
-	if errors.Is(cause, errBehind) || errors.Is(cause, reactor.ErrQueueFull) {
+	if errors.Is(cause, errBehind) || errors.Is(cause, reactor.ErrQueueFull) || errors.Is(cause, reactor.ErrMemoryLimit) {
 		h.loop.ReportError(fmt.Errorf("dropped %s: %w", m.name, cause))
 	}
 	h.leave(m)

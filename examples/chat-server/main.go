@@ -3,24 +3,30 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"log/slog"
-	"net"
+	"math"
 	"time"
 
 	"github.com/evloop/evloop/examples/internal/cli"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/inspect"
 	"github.com/evloop/evloop/reactor/signals"
 )
+
+// defaultMemory is that of -max-memory.
+const defaultMemory = 512 << 20
 
 func main() { cli.Main(run) }
 
 func run() error {
 	var o options
 	o.define(flag.CommandLine)
+	maxMemory := daemon.MemoryFlag(flag.CommandLine)
 	cli.ParseFlags()
 	if err := o.complete(); err != nil {
 		return err
@@ -35,13 +41,15 @@ func run() error {
 	}
 	defer inspector.Close()
 
-	loop, err := reactor.New(inspector.Option())
+	loop, err := reactor.New(daemon.Start(context.Background(), *maxMemory, 1), inspector.Option())
 	if err != nil {
 		return err
 	}
 	defer loop.Close()
 	defer signals.Shutdown(loop, 5*time.Second)()
 
+	o.limits.recent = int(min(cmp.Or(*maxMemory, defaultMemory)/4, math.MaxInt32))
+	o.limits.sockets = daemon.MaxClients(1, 1)
 	h := newHub(loop, o.limits)
 	terminals, browsers, err := h.listen(o.addr, o.http)
 	if err != nil {
@@ -61,18 +69,4 @@ func run() error {
 		fmt.Println("inspector on", inspector.URL())
 	}
 	return loop.Run(context.Background())
-}
-
-// listen opens both doors, on the one loop.
-func (h *hub) listen(addr, httpAddr string) (terminals, browsers net.Addr, err error) {
-	config := &reactor.ListenConfig{ConnConfig: connConfig}
-	lines, err := h.loop.Listen("tcp", addr, h.newTerminal, config)
-	if err != nil {
-		return nil, nil, fmt.Errorf("-addr: %w", err)
-	}
-	pages, err := h.loop.Listen("tcp", httpAddr, h.newSite(), config)
-	if err != nil {
-		return nil, nil, fmt.Errorf("-http: %w", err)
-	}
-	return lines.Addr(), pages.Addr(), nil
 }

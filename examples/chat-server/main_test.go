@@ -54,6 +54,8 @@ func TestMistakesAreOneLine(t *testing.T) {
 		{"-redis", "redis://:secret@127.0.0.1:port", `-redis: invalid port ":port"`},
 		{"-max-members", "0", "-max-members must"},
 		{"-max-rooms", "0", "-max-rooms must"},
+		{"-max-memory", "1G", "-max-memory"},
+		{"-redis", "redis://u:secret#x@127.0.0.1:1", "percent-encoding"},
 		{"-rate", "-1", "-rate must"},
 	} {
 		clitest.RequireRefusal(t, c[2], "-addr", freePort, c[0], c[1])

@@ -10,6 +10,8 @@ type client interface {
 	echo(e *event)
 	// askReceipt follows the send of a private line. The client confirms the mark once the line has arrived.
 	askReceipt(e *event) (mark int64)
+	// account is nil for a member of another server.
+	account() account
 	// placed says that the member's name or room may have changed.
 	placed()
 	// hangUp disconnects after what has been sent.
@@ -22,6 +24,9 @@ type reader interface {
 	PauseRead()
 	ResumeRead()
 }
+
+// An account is a connection, as it counts towards the loop's memory limit.
+type account interface{ Charge(bytes int) }
 
 // A member is someone in the chat, on this server or another.
 type member struct {

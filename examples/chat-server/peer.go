@@ -33,6 +33,7 @@ type elsewhere struct{}
 func (elsewhere) send(*event)               {}
 func (elsewhere) echo(*event)               {}
 func (elsewhere) askReceipt(e *event) int64 { return e.ID }
+func (elsewhere) account() account          { return nil }
 func (elsewhere) placed()                   {}
 func (elsewhere) hangUp()                   {}
 
@@ -140,7 +141,7 @@ func (l *link) repeat(server string, u update, late bool) {
 		if to := h.locals[u.Member]; to != nil {
 			e.To = to.name.shown
 			receipt := update{Kind: got, Member: to.id, Line: u.Line, Server: server}
-			to.post(e, func(arrived bool) {
+			to.post(e, to, func(arrived bool) {
 				if arrived { // else that server tells the sender, when it hears that the member has gone
 					l.share(receipt)
 				}
@@ -150,7 +151,7 @@ func (l *link) repeat(server string, u update, late bool) {
 		room, _ := parseName(u.Room) // no room has the name that comes with an error
 		if r := cmp.Or(h.rooms[room.key], h.vacant[room.key]); r != nil {
 			e.Room = r.name.shown
-			r.remember(e)
+			h.remember(r, e)
 			r.broadcast(e, nil)
 		}
 	}

@@ -2,23 +2,18 @@ package main
 
 import "fmt"
 
-const (
-	// maxUnconfirmed is the most bytes of letters that are kept for a member.
-	maxUnconfirmed = 8 << 20
-	// letterOverhead is about what a letter takes in memory beside its text.
-	letterOverhead = 400
-)
+// maxUnconfirmed is the most memory that a member's letters may take.
+const maxUnconfirmed = 8 << 20
 
 // A letter is a private line that its recipient is not yet known to have.
 // A link can be dead for a minute before anyone notices, so sending it proves nothing.
 type letter struct {
 	event *event
-	mark  int64 // what the recipient's client confirms it by
+	mark  int64   // what the recipient's client confirms it by
+	payer account // of the connection that it counts against
 	// settle is called once, with whether the line is known to have arrived.
 	settle func(arrived bool)
 }
-
-func (l letter) size() int { return letterOverhead + len(l.event.Text) }
 
 // A mailbox holds a member's letters, oldest first.
 type mailbox struct {
@@ -33,10 +28,12 @@ func (h *hub) whisper(m, to *member, text string) {
 	if to == m {
 		return
 	}
+	payer := to
 	if h.locals[to.id] != to {
+		payer = m
 		h.others.shareLine(e, to)
 	}
-	to.post(e, func(arrived bool) {
+	to.post(e, payer, func(arrived bool) {
 		if !arrived {
 			returned := refusalOf(fmt.Errorf("your line to %s may not have arrived: %s", e.To, e.Text))
 			returned.late = true
@@ -45,15 +42,16 @@ func (h *hub) whisper(m, to *member, text string) {
 	})
 }
 
-// post sends m a private line, and keeps it until m confirms it or leaves.
-func (m *member) post(e *event, settle func(arrived bool)) {
+// post sends m a private line, and keeps it until m confirms it or leaves. payer is a local member.
+func (m *member) post(e *event, payer *member, settle func(arrived bool)) {
 	if m.mailbox == nil {
 		m.mailbox = new(mailbox)
 	}
 	m.send(e)
-	l := letter{e, m.askReceipt(e), settle}
+	l := letter{e, m.askReceipt(e), payer.account(), settle}
+	l.payer.Charge(e.size())
 	m.mailbox.letters = append(m.mailbox.letters, l)
-	for m.mailbox.size += l.size(); m.mailbox.size > maxUnconfirmed; {
+	for m.mailbox.size += e.size(); m.mailbox.size > maxUnconfirmed; {
 		m.settleOldest(false)
 	}
 }
@@ -77,10 +75,12 @@ func (m *member) resendLetters() {
 	if m.mailbox == nil {
 		return
 	}
-	for i, l := range m.mailbox.letters {
+	for i := range m.mailbox.letters {
+		l := &m.mailbox.letters[i]
 		l.event.late = true
 		m.send(l.event)
-		m.mailbox.letters[i].mark = m.askReceipt(l.event)
+		l.mark, l.payer = m.askReceipt(l.event), m.account()
+		l.payer.Charge(l.event.size())
 	}
 }
 
@@ -88,8 +88,9 @@ func (m *member) settleOldest(arrived bool) {
 	box := m.mailbox
 	oldest := box.letters[0]
 	box.letters[0], box.letters = letter{}, box.letters[1:]
-	if box.size -= oldest.size(); len(box.letters) == 0 {
+	if box.size -= oldest.event.size(); len(box.letters) == 0 {
 		m.mailbox = nil
 	}
+	oldest.payer.Charge(-oldest.event.size())
 	oldest.settle(arrived)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -75,14 +76,18 @@ func TestSenderIsToldWhenTheRecipientsServerIsLost(t *testing.T) {
 }
 
 func TestUnconfirmedLinesAreBounded(t *testing.T) {
-	var m member
-	m.client = elsewhere{}
-	e := &event{Text: strings.Repeat("x", 4096-letterOverhead)}
-	returned := 0
-	for range maxUnconfirmed/4096 + 3 {
-		m.post(e, func(bool) { returned++ })
-	}
-	assert.Equal(t, 3, returned)
+	withCluster(t, func(t *testing.T, c *cluster) {
+		c.west.enter("otter", "lobby")
+		c.setCut(true, c.west)
+		e := event{Text: strings.Repeat("x", 4000)}
+		kept := maxUnconfirmed / e.size()
+		c.fox.say(slices.Repeat([]string{"/msg otter " + e.Text}, kept+3)...)
+		assert.Equal(t, 3, strings.Count(strings.Join(c.fox.heard(), ""), "may not have arrived"))
+		assert.InDelta(t, maxUnconfirmed, c.east.hub.loop.Stats().Held, 100_000)
+		time.Sleep(2 * peerTimeout)
+		assert.Len(t, c.fox.talk(), kept)
+		assert.Zero(t, c.east.hub.loop.Stats().Held)
+	})
 }
 
 func TestPrivateLineGoesToTheNameAsItIsSpelt(t *testing.T) {

@@ -13,9 +13,6 @@ const (
 	maxAnnounced = 50
 	// maxListed is the most members or rooms that a list names; the rest are counted.
 	maxListed = 200
-
-	maxRecentLines = 100
-	maxRecentBytes = 32 << 10
 )
 
 // A room is a set of members who hear each other.
@@ -23,8 +20,8 @@ type room struct {
 	name    name
 	members []*member
 
-	recent      []*event // oldest first
-	recentBytes int
+	recent      []*event       // oldest first
+	recentBytes int            // of their text
 	opened      int64          // an id, which tells this room from an earlier one of its name
 	dropped     int64          // the id of the last line that has left recent
 	expiry      *reactor.Timer // set while the room is empty
@@ -56,16 +53,6 @@ func (r *room) broadcast(e *event, except *member) {
 func (r *room) announce(m *member, format string, args ...any) {
 	if len(r.members) <= maxAnnounced {
 		r.broadcast(noticef(format, args...), m)
-	}
-}
-
-func (r *room) remember(e *event) {
-	r.recent = append(r.recent, e)
-	r.recentBytes += len(e.Text)
-	for len(r.recent) > maxRecentLines || r.recentBytes > maxRecentBytes {
-		r.recentBytes -= len(r.recent[0].Text)
-		r.dropped = r.recent[0].ID
-		r.recent[0], r.recent = nil, r.recent[1:]
 	}
 }
 

@@ -36,10 +36,15 @@ func (h *hub) closeIfEmpty(r *room) {
 		return
 	}
 	delete(h.rooms, r.name.key)
-	if len(r.recent) > 0 && len(h.vacant) < maxVacant {
-		h.vacant[r.name.key] = r
-		r.expiry = h.loop.SetTimeout(vacancy, func() { delete(h.vacant, r.name.key) })
+	if len(r.recent) == 0 || len(h.vacant) >= maxVacant {
+		h.forgetRecent(r)
+		return
 	}
+	h.vacant[r.name.key] = r
+	r.expiry = h.loop.SetTimeout(vacancy, func() {
+		delete(h.vacant, r.name.key)
+		h.forgetRecent(r)
+	})
 }
 
 // A listing is a room and its number of members.

@@ -102,6 +102,8 @@ func (t *terminal) confirmDelivered() {
 // echo does nothing, as a terminal shows what is typed by itself.
 func (t *terminal) echo(*event) {}
 
+func (t *terminal) account() account { return t.conn }
+
 func (t *terminal) placed() {}
 
 func (t *terminal) hangUp() {
