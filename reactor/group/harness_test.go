@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -80,6 +81,7 @@ func newDealingRig(t *testing.T) *rig {
 }
 
 func newUnixRig(t *testing.T) *rig {
+	sockettest.NeedUnixSockets(t)
 	dir, err := os.MkdirTemp("", "group") // t.TempDir can be too long for a socket
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.Remove(dir), "the socket's file must be gone") })

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -89,6 +90,9 @@ func TestDirectionsCloseSeparately(t *testing.T) {
 
 func TestClosingOnUnreadInputResetsThePeer(t *testing.T) {
 	likeTheKernel(t, func(t *testing.T, client, server stream) {
+		if _, onKernel := client.(*net.TCPConn); onKernel {
+			sockettest.SkipUnlessLinux(t, "the simulation follows Linux here; FreeBSD sends a FIN")
+		}
 		send(t, client, "ab")
 		require.NoError(t, second(server.Read(make([]byte, 1))))
 		require.NoError(t, server.Close())
