@@ -25,8 +25,9 @@ type janitor struct {
 	readHeap func() heap
 	giveBack func()
 
-	peakLoad int64 // since memory was last given back
-	kept     int64 // the least that the runtime has retained since then
+	kept          int64 // the least that the runtime has retained since memory was last given back
+	keptWhenEased int64 // the same, since that was last done because the load had fallen
+	peakLoad      int64 // since then too
 
 	mu    sync.Mutex
 	loops []*reactor.Loop
@@ -77,19 +78,23 @@ func await[T any](ctx context.Context, event <-chan T) (happened bool) {
 	}
 }
 
-// tidy gives memory back if the load has halved, or if the heap has grown by half and come to rest.
+// tidy gives memory back if the load has fallen by much, or if the heap has grown by half and come to rest.
 // Either way the collection that this costs is in proportion to the work that came before it.
 func (j *janitor) tidy(earlier heap) (gaveBack bool) {
 	load, h := j.activity().load, j.readHeap()
-	j.kept = min(j.kept, h.retained)
-	eased := j.peakLoad > 2*load+smallHeap/4
-	grown := h.retained > max(j.kept+j.kept/2, smallHeap)
+	j.kept, j.keptWhenEased = min(j.kept, h.retained), min(j.keptWhenEased, h.retained)
 	atRest := h.allocated-earlier.allocated < h.retained/8
-	if gaveBack = eased || grown && atRest; gaveBack {
-		j.giveBack()
-		j.peakLoad, j.kept = load, j.readHeap().retained
+	grownSince := func(kept int64) bool { return atRest && h.retained > max(kept+kept/2, smallHeap) }
+	// Even clients that held little may have left much behind, in handlers that charge nothing.
+	eased := j.peakLoad > 2*load+smallHeap/4 || j.peakLoad > 2*load && grownSince(j.keptWhenEased)
+	if !eased && !grownSince(j.kept) {
+		return false
 	}
-	return gaveBack
+	j.giveBack()
+	if j.kept = j.readHeap().retained; eased {
+		j.peakLoad, j.keptWhenEased = load, j.kept
+	}
+	return true
 }
 
 // An activity stays the same for as long as the loops have nothing to do with their connections.

@@ -128,19 +128,24 @@ func TestMemoryReturnsWhenTheBurstIsOver(t *testing.T) {
 }
 
 func TestMemoryReturnsWhenClientsLeaveAfterALongRest(t *testing.T) {
-	withJanitor(t, func(t *testing.T, b *building) {
-		hoarder := b.ask(12)
-		b.set(100, 100, 0)
-		notify(b.collected)
-		b.pass(time.Minute)
-		b.requireAsleep()
+	for _, tc := range []struct {
+		chargedMiB byte
+		churnMiB   int64
+	}{{12, 0}, {12, 100}, {0, 0}} {
+		withJanitor(t, func(t *testing.T, b *building) {
+			hoarder := b.ask(tc.chargedMiB)
+			b.set(100, 100, 0)
+			notify(b.collected)
+			b.pass(time.Minute)
+			b.requireAsleep()
 
-		b.set(100, 2, 0)
-		require.NoError(t, hoarder.Close())
-		_, frees := b.pass(2 * roundEvery)
-		assert.Equal(t, 1, frees)
-		b.requireAsleep()
-	})
+			b.set(100, 2, tc.churnMiB)
+			require.NoError(t, hoarder.Close())
+			_, frees := b.pass(2 * roundEvery)
+			assert.Equal(t, 1, frees, tc)
+			b.requireAsleep()
+		})
+	}
 }
 
 func TestLargeHeapInUseIsNotCollectedOverAndOver(t *testing.T) {
@@ -149,10 +154,13 @@ func TestLargeHeapInUseIsNotCollectedOverAndOver(t *testing.T) {
 		notify(b.collected)
 		b.pass(time.Minute)
 		for range 20 {
-			require.NoError(t, b.ask(0).Close())
-			looks, frees := b.pass(5 * time.Second)
-			require.Positive(t, looks)
-			require.Zero(t, frees)
+			visitor := b.ask(0)
+			time.Sleep(5 * time.Second)
+			require.NoError(t, visitor.Close())
+			time.Sleep(5 * time.Second)
 		}
+		looks, frees := b.pass(0)
+		assert.Greater(t, looks, 20)
+		assert.Equal(t, 1, frees)
 	})
 }
