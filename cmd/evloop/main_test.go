@@ -51,7 +51,7 @@ func TestServeKeepsItsFlagsAndDefaults(t *testing.T) {
 	}
 	assert.Equal(t, map[string]string{
 		"-addr HOST:PORT": `"127.0.0.1:8080"`, "-loops N": "1", "-max-body BYTES": "16777216", "-max-memory BYTES": "536870912",
-		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-inspect HOST:PORT": "", "-key FILE": "",
+		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
 	}, defaults)
 }
 
@@ -96,6 +96,7 @@ func TestBadInputGivesOneLineThatNamesTheCause(t *testing.T) {
 		{"serve|-cert|" + junk + "|-key|" + junk, exitFailure, "PEM"},
 		{"serve|-max-memory|1G", exitUsage, "with no unit"},
 		{"serve|-access-log|" + junk + "s/log", exitFailure, "-access-log: open"},
+		{"serve|-proxy-protocol|10.0.0.1, 10.0.0.0/33", exitUsage, `"10.0.0.0/33" is neither a network`},
 		{"proxy", exitUsage, "-to is required"},
 		{"proxy|-to=", exitUsage, "URL to pass requests on to is missing"},
 		{"proxy|-to|127.0.0.1:3000", exitUsage, "127.0.0.1:3000"},

@@ -154,7 +154,7 @@ func (*site) echo(w *http1.Response, r *http1.Request) {
 }
 
 func (*site) socket(w *http1.Response, r *http1.Request) {
-	_ = websocket.Upgrade(w, r, socketEcho{}, nil) // It answers a bad handshake itself.
+	_ = websocket.Upgrade(w, r, socketEcho{}, &websocket.Config{Compress: true}) // It answers a bad handshake itself.
 }
 
 type socketEcho struct{ websocket.BaseHandler }

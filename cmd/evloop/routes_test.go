@@ -121,7 +121,7 @@ func TestBodyThatARouteDoesNotUseIsNotHeld(t *testing.T) {
 				defer upload.Close()
 				_, _ = upload.Write(make([]byte, 1<<20))
 				synctest.Wait()
-				assert.Less(t, loop.Stats().Queued, int64(100<<10))
+				assert.Less(t, loop.Stats().Held, int64(100<<10))
 			}()
 			assert.Equal(t, want, v.fetch(http.MethodPost, target, body).body)
 		}

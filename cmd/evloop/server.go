@@ -78,7 +78,8 @@ func (s *server) run(ctx context.Context, stdout, stderr io.Writer) error {
 }
 
 func (s *server) listenConfig(ctx context.Context) (cfg reactor.ListenConfig, err error) {
-	cfg.MaxConns = s.maxClients
+	cfg.MaxConns, cfg.SurplusWaits = s.maxClients, true
+	cfg.ProxyFrom = s.balancers
 	if s.cert != "" {
 		if cfg.TLS, err = daemon.TLSConfig(ctx, s.cert, s.key); err != nil {
 			return cfg, fmt.Errorf("-cert and -key: %w", err)
