@@ -94,6 +94,9 @@ func (l *Loop) free() error {
 		t.Detach()
 	}
 	l.tracers = nil
+	if l.bulk != nil {
+		l.bulk.FreePipe()
+	}
 	return l.driver.Close()
 }
 

@@ -58,6 +58,8 @@ type connExtra struct {
 	afterClose    []func()
 	cause         error // for OnClose, though the connection is not closed yet
 	value         any
+	splice        splice
+	filesDone     []*fileSend // whose done is owed
 	charged       int
 	reoffer       *Timer // for a handler that yields to no effect
 

@@ -88,6 +88,7 @@ func (c *Conn) catchUp() {
 	} else if c.state == connecting && c.adopted {
 		c.begin()
 	}
+	c.reportFiles()
 	if c.out.DrainOwed() && c.queued() == 0 {
 		// Once the peer has gone, only a handler that has paused until this moment needs to hear of it.
 		if c.out.TakeDrain(); c.state == open || c.state == broken && c.in.Paused(flow.ByHandler) {
@@ -114,7 +115,7 @@ func (c *Conn) deliverOwed() {
 	if c.in.Hungry() && c.mayRead() && c.receive() > 0 {
 		return
 	}
-	if !behind && c.in.Owed() && c.in.Open() {
+	if !behind && c.in.Owed() && c.in.Open() && !c.in.EOFDue() {
 		c.offer(nil)
 	}
 }
@@ -125,13 +126,13 @@ const lastLookReads = 128
 // lastLook serves what has reached the socket, which a busy loop may not have polled yet.
 // It comes before any verdict on the peer.
 func (c *Conn) lastLook(reads int) {
-	if c.out.Wait == flow.ForSocket {
-		c.out.Wait = flow.NoWait
+	if c.queued() > 0 {
+		c.sendNow()
 		c.flush()
 	}
 	if c.scheduled {
 		c.catchUp()
 	}
-	for ; reads > 0 && c.mayRead() && c.receive() == readSize; reads-- {
+	for ; reads > 0 && c.mayRead() && c.receive() >= readSize; reads-- {
 	}
 }

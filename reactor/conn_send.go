@@ -63,17 +63,27 @@ func (c *Conn) flush() {
 
 func (c *Conn) send() {
 	for budget := sendBudget; ; {
-		q := c.outgoing()
-		if q == nil {
+		var sent int
+		if q := c.outgoing(); q != nil {
+			sent = c.sendFrom(q)
+		} else if c.out.NextFile() == nil {
+			return
+		} else if n, more := c.sendFile(); more {
+			sent = n
+		} else {
 			return
 		}
-		sent, offered, err := c.sendFront(q)
-		c.dequeue(q, sent)
-		c.noteSend(sent, offered, err)
 		if budget -= sent; budget <= 0 && c.queued() > 0 && c.out.Wait == flow.NoWait {
 			c.out.Wait = flow.ForSocket
 		}
 	}
+}
+
+func (c *Conn) sendFrom(q *buffer.Queue) (sent int) {
+	sent, offered, err := c.sendFront(q)
+	c.dequeue(q, sent)
+	c.noteSend(sent, offered, err)
+	return sent
 }
 
 // sendNow offers the queue to the kernel ahead of the flush, even if it was full when last tried.
@@ -86,20 +96,20 @@ func (c *Conn) sendNow() {
 }
 
 // forward sends p at once if it is a large read that is being passed on, as by a proxy, and returns
-// the part that still has to be copied. Other writes wait, so that they can be joined.
-func (c *Conn) forward(p []byte) (rest []byte) {
+// how much of it need not be copied. Other writes wait, so that they can be joined.
+func (c *Conn) forward(p []byte) int {
 	l := c.loop
 	if len(p) < worthSending || !l.mayForward || &p[0] != &l.readBuffer[0] || !c.direct() {
-		return p
+		return 0
 	}
 	l.mayForward = false
 	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
 	sent, err := l.driver.Send(int(c.fd), l.readBuffer[:len(p)])
 	if c.noteSend(sent, len(p), err); c.state != open {
-		return nil
+		return len(p)
 	}
-	return p[sent:]
+	return sent
 }
 
 func (c *Conn) noteSend(sent, offered int, err error) {

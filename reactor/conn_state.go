@@ -186,6 +186,7 @@ func (c *Conn) noteCause(cause error) { c.more().cause = cmp.Or(c.more().cause, 
 // report runs OnClose.
 func (cl closure) report() {
 	c := cl.conn
+	c.reportFiles()
 	c.state = gone
 	c.in.Drop(&c.loop.account.Pool) // which a callback that never returned has left
 	c.call(seam.OnClose, cl.queued, reflect.ValueOf(c.handler), func() { c.handler.OnClose(c, cl.cause) })

@@ -151,9 +151,10 @@ func (c *Conn) notePause(paused bool) {
 	case c.state == broken:
 		c.schedule() // for OnBroken
 	case c.state == open && c.timed():
-		x.progress.SetPaused(c.loop.now(), paused)
-		if !paused {
-			c.armIdleTimer(c.loop.now())
+		now := c.loop.now()
+		x.progress.SetPaused(now, paused)
+		if left := x.idleTimeout - x.progress.Idle(now, false); !paused && left < x.timeout.entry.Deadline()-now {
+			x.timeout.arm(left)
 		}
 	}
 }
@@ -174,7 +175,9 @@ func (c *Conn) checkIdle() {
 	if !c.armIdleTimer(c.sample()) {
 		return
 	}
-	c.lastLook(1)
+	if c.lastLook(1); c.waitingForDisk() {
+		c.restartIdleTimer()
+	}
 	if c.state == open && c.extra.idleTimeout > 0 && c.armIdleTimer(c.sample()) {
 		c.restartIdleTimer()
 		c.notify(seam.OnTimeout, Handler.OnTimeout)

@@ -24,7 +24,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	if err := c.admit(len(p)); err != nil {
 		return 0, err
 	}
-	rest := c.forward(p)
+	rest := p[c.forward(p):]
 	c.out.Write(&c.loop.account.Pool, rest)
 	if err := c.enqueued(len(rest)); err != nil {
 		return 0, err
@@ -116,8 +116,8 @@ func (c *Conn) dequeue(q *buffer.Queue, size int) {
 }
 
 // dropOutput frees what will never be sent.
-func (c *Conn) dropOutput(_ error) {
-	c.dropUnsealed()
+func (c *Conn) dropOutput(cause error) {
+	c.dropUnsealed(cause)
 	if layer := c.layer(); layer != nil {
 		layer.dropOutput()
 	}
@@ -125,9 +125,9 @@ func (c *Conn) dropOutput(_ error) {
 }
 
 // dropUnsealed frees the output that no layer has taken yet.
-func (c *Conn) dropUnsealed() {
-	if queued := c.out.Len(); queued > 0 {
-		c.loop.stats.queued.Add(-int64(queued))
+func (c *Conn) dropUnsealed(cause error) {
+	if buffered := c.out.Buffered(); buffered > 0 {
+		c.loop.stats.queued.Add(-int64(buffered))
 	}
-	c.out.Drop(&c.loop.account.Pool, &c.in)
+	c.dropFiles(c.out.Drop(&c.loop.account.Pool, &c.in), cause)
 }

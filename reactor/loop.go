@@ -28,6 +28,7 @@ const (
 type Loop struct {
 	// Fixed by New.
 	driver   seam.Driver
+	bulk     seam.Bulk // nil unless the driver has it
 	traced   bool
 	epoch    time.Time
 	onError  func(error)
@@ -67,6 +68,8 @@ type Loop struct {
 	readBuffer []byte
 	pieces     [seam.MaxBuffers][]byte
 	tlsBuffers *tlsBuffers
+	fileBuffer []byte
+	pipeTimer  *Timer // frees the pipe that splicing uses
 
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration
@@ -100,6 +103,9 @@ func New(opts ...Option) (*Loop, error) {
 		settings.Driver = kernel
 	}
 	l.driver, l.tracers, l.traced = settings.Driver, settings.Tracers, len(settings.Tracers) > 0
+	if d, ok := l.driver.(interface{ BulkDriver() seam.Bulk }); ok {
+		l.bulk = d.BulkDriver()
+	}
 	l.handshakes.processors = settings.Processors
 	l.events = make([]poller.Event, eventsPerTurn)
 	l.readBuffer = make([]byte, readSize)

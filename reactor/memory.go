@@ -1,6 +1,7 @@
 package reactor
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -74,9 +75,9 @@ func (c *Conn) wroteOverLimit() error {
 		if !ok {
 			break
 		}
-		l.stats.shed.Add(1)
-		if heaviest.abort(l.memoryError()); heaviest == c {
-			err = l.memoryError()
+		heaviest.countShed()
+		if heaviest.abort(nil); heaviest == c {
+			err = c.extra.cause
 		}
 	}
 	return err
@@ -90,8 +91,7 @@ func (l *Loop) shedHeaviest() {
 		l.flushSoon = false
 		return
 	}
-	l.stats.shed.Add(1)
-	c.noteCause(l.memoryError())
+	c.countShed()
 	if c.state == open {
 		l.shedding = true
 		defer func() { l.shedding = false }()
@@ -100,13 +100,17 @@ func (l *Loop) shedHeaviest() {
 			c.sendNow()
 			c.closeAccount()
 		}
-		if c.closing() && c.held() == 0 {
+		if c.closing() && c.queued() == 0 {
 			return // its explanation has left
 		}
 	}
 	c.abort(nil)
 }
 
-func (l *Loop) memoryError() error {
-	return fmt.Errorf("%w (the limit is %d bytes)", ErrMemoryLimit, l.account.Limit)
+// countShed counts once a connection that is shed again while it lingers.
+func (c *Conn) countShed() {
+	if l := c.loop; !errors.Is(c.more().cause, ErrMemoryLimit) {
+		l.stats.shed.Add(1)
+		c.noteCause(fmt.Errorf("%w (the limit is %d bytes)", ErrMemoryLimit, l.account.Limit))
+	}
 }

@@ -69,6 +69,7 @@ func (e *pipeEnd) start() {
 	// Pausing a side for its own full queue could leave both peers waiting for each other.
 	c.SetAutoPause(false)
 	c.HandOver(e)
+	c.Splice(e.other.conn)
 	e.shareTimeout()
 	if c.Closed() { // and so it may have had its OnClose
 		c.AfterClose(func() {

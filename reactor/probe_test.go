@@ -1,6 +1,7 @@
 package reactor_test
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
@@ -19,6 +21,7 @@ import (
 type probe struct {
 	reactor.BaseHandler
 	onOpen, onDrain, onEOF, onTimeout, onShutdown, onClose func(*reactor.Conn)
+	onTakeOver, onBroken, onMemoryLimit                    func(*reactor.Conn)
 	onData                                                 func(*reactor.Conn, []byte) int
 
 	conn     *reactor.Conn
@@ -93,6 +96,20 @@ func (p *probe) OnShutdown(c *reactor.Conn) {
 	}
 }
 
+func (p *probe) OnBroken(c *reactor.Conn, _ error) { p.note(c, "broken", p.onBroken) }
+
+func (p *probe) OnTakeOver(c *reactor.Conn) {
+	if p.onTakeOver != nil {
+		p.note(c, "take over", p.onTakeOver)
+	}
+}
+
+func (p *probe) OnMemoryLimit(c *reactor.Conn) {
+	if !p.note(c, "memory", p.onMemoryLimit) {
+		p.BaseHandler.OnMemoryLimit(c)
+	}
+}
+
 func (p *probe) OnClose(c *reactor.Conn, err error) {
 	p.err = err
 	p.note(c, "close", p.onClose)
@@ -116,6 +133,7 @@ var (
 type spy struct {
 	seam.Driver
 	polls, changes, recvs, sends, closes int
+	lookUps, resets                      int
 
 	acceptErrors []error // are returned first, one for each call
 	sendErrors   []error
@@ -189,6 +207,15 @@ func (s *spy) SendBuffers(fd int, buffers [][]byte) (int, error) {
 }
 
 func (s *spy) CloseSocket(fd int, reset bool) {
-	s.closes++
+	if s.closes++; reset {
+		s.resets++
+	}
 	s.Driver.CloseSocket(fd, reset)
 }
+
+func (s *spy) Addrs(fd int) (local, remote net.Addr) {
+	s.lookUps++
+	return s.Driver.Addrs(fd)
+}
+
+func (s *spy) BulkDriver() seam.Bulk { return s.Driver.(*socket.Driver).BulkDriver() }

@@ -85,6 +85,9 @@ func (h *handshake) advance() {
 		h.counted = true
 		q.inFlight++
 		h.explainMistake()
+		if c.loop.shutdown.active { // it may have been hurried while it was silent
+			h.timeout.arm(c.config.HandshakeTimeout)
+		}
 	}
 	h.session.charge(handshakeCost + h.received)
 	h.stepping, h.queuedAt = true, c.loop.now()

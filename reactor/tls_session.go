@@ -197,7 +197,7 @@ func (s *session) fail(cause error) {
 	c := s.conn
 	s.failed = true
 	c.noteCause(cause)
-	c.dropUnsealed()
+	c.dropUnsealed(cause)
 	if c.in.Len() > 0 || c.state == broken {
 		c.sendNow()
 		s.cutInput(cause)

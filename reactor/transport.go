@@ -90,8 +90,19 @@ func (c *Conn) mayRead() bool {
 // receive reads once, passes on what it gets, and returns how much that was.
 func (c *Conn) receive() int {
 	l := c.loop
-	n, err := l.driver.Recv(int(c.fd), l.readBuffer)
 	c.in.SetUnread(c.state == broken)
+	var n int
+	var err error
+	if x := c.extra; x != nil && x.splice.window > 0 && x.layer == nil {
+		if n, err = c.spliceOnce(); n > 0 {
+			c.noteReceived(n)
+			l.drain()
+			return n
+		}
+	}
+	if err == nil {
+		n, err = l.driver.Recv(int(c.fd), l.readBuffer)
+	}
 	if n == 0 {
 		c.receivedNothing(err)
 		return 0
@@ -102,6 +113,9 @@ func (c *Conn) receive() int {
 		c.grew()
 		l.drain()
 	} else {
+		if x := c.extra; x != nil && x.splice.to != nil {
+			x.splice.noteRead(n)
+		}
 		l.mayForward = true
 		c.offer(l.readBuffer[:n])
 	}

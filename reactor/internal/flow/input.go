@@ -195,10 +195,12 @@ func (in *Input) offered() bool { return !in.Owed() || in.fruitless >= patience 
 // TooLarge reports whether the handler has left more than limit, and is not merely pausing.
 func (in *Input) TooLarge(limit int) bool { return in.Len() > limit && in.offered() }
 
-// TakeEOF reports whether the handler is to hear of the EOF now. If so, it returns
-// the bytes that were left, and SettleEOF must follow.
+// EOFDue reports whether the handler is to hear of the EOF now.
+func (in *Input) EOFDue() bool { return in.end == EOF && in.Open() && in.offered() }
+
+// TakeEOF is EOFDue for the caller that tells it. It returns the bytes that were left, and SettleEOF must follow.
 func (in *Input) TakeEOF() (rest []byte, ok bool) {
-	if in.end != EOF || !in.Open() || !in.offered() {
+	if !in.EOFDue() {
 		return nil, false
 	}
 	in.end, in.owed, in.lent = Reported, owesNothing, true

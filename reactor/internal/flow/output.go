@@ -64,7 +64,7 @@ func (o *Output) Len() int {
 	if o.files == nil {
 		return o.Front.Len()
 	}
-	return int(min(int64(o.Buffered())+o.files.unread, math.MaxInt))
+	return int(min(int64(o.Buffered())+o.files.unread, math.MaxInt/2)) // with room for what callers add
 }
 
 // Buffered is like Len, for the bytes that are in memory.

@@ -1,0 +1,86 @@
+package socket
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// pipeSize is the most that Linux gives an ordinary user by default.
+const pipeSize = 1 << 20
+
+// bulk implements seam.Bulk. One pipe serves all connections, since it is empty between calls of the loop.
+type bulk struct {
+	*Driver
+	pipe    [2]int
+	hasPipe bool
+}
+
+// ReadCached implements seam.Bulk. File systems that cannot keep this promise, such as NFS, refuse the flag.
+func (*bulk) ReadCached(file syscall.RawConn, p []byte, offset int64) (n int) {
+	_ = file.Control(func(fd uintptr) { n, _ = unix.Preadv2(int(fd), [][]byte{p}, offset, unix.RWF_NOWAIT) })
+	return max(n, 0)
+}
+
+// Cached implements seam.Bulk. The kernel counts pages that are still on their way from the disk,
+// so the last byte is read too. It tells only the file's owner or writer, and only since Linux 6.5.
+func (b *bulk) Cached(file syscall.RawConn, offset int64, n int) bool {
+	var found unix.Cachestat_t
+	_ = file.Control(func(fd uintptr) {
+		_ = unix.Cachestat(uint(fd), &unix.CachestatRange{Off: uint64(offset), Len: uint64(n)}, &found, 0)
+	})
+	page, last := int64(os.Getpagesize()), offset+int64(n)-1
+	return int64(found.Cache) > last/page-offset/page && b.ReadCached(file, make([]byte, 1), last) == 1
+}
+
+// SpliceIn implements seam.Bulk.
+func (b *bulk) SpliceIn(fd, most int) (int, error) {
+	if !b.hasPipe {
+		if unix.Pipe2(b.pipe[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+			return 0, nil
+		}
+		b.hasPipe = true
+		_, _ = unix.FcntlInt(uintptr(b.pipe[1]), unix.F_SETPIPE_SZ, pipeSize) // a smaller one only takes more calls
+	}
+	b.keepNonblocking(fd)
+	n, err := splice(fd, b.pipe[1], most)
+	switch err { //nolint:errorlint // it is a bare Errno
+	case nil:
+		return n, nil
+	case unix.EAGAIN, unix.EINVAL, unix.ENOSYS, unix.EPERM, unix.ENOMEM: // EAGAIN also stands for urgent data
+		return 0, nil
+	}
+	return 0, b.outcome(fd, err)
+}
+
+// SpliceOut implements seam.Bulk.
+func (b *bulk) SpliceOut(fd, n int) (int, error) {
+	b.keepNonblocking(fd)
+	raceSending()
+	n, err := splice(b.pipe[0], fd, n)
+	if err == unix.EINVAL || err == unix.EINTR { //nolint:errorlint // it is a bare Errno
+		err = unix.EAGAIN // an ordinary send takes over
+	}
+	return b.sent(fd, n, err)
+}
+
+func splice(from, to, n int) (int, error) {
+	moved, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(n), unix.SPLICE_F_NONBLOCK)
+	return result(moved, errno)
+}
+
+// ReadSpliced implements seam.Bulk.
+func (b *bulk) ReadSpliced(p []byte) int {
+	n, _ := unix.Read(b.pipe[0], p) // it fails only when the pipe is empty
+	return max(n, 0)
+}
+
+// FreePipe implements seam.Bulk.
+func (b *bulk) FreePipe() {
+	if b.hasPipe {
+		closeSocket(b.pipe[0])
+		closeSocket(b.pipe[1])
+		b.hasPipe = false
+	}
+}

@@ -1,0 +1,129 @@
+package reactor_test
+
+import (
+	"crypto/tls"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor"
+)
+
+// greetAll has clients connect to a TLS listener and shake hands, and returns how many have opened so far.
+func (r *rig) greetAll(clients int, server, client *tls.Config) (opened *int) {
+	opened = new(int)
+	client.CurvePreferences = []tls.CurveID{tls.X25519}
+	ln := r.listen(&reactor.ListenConfig{ConnConfig: withTLS(server)}, func() reactor.Handler {
+		return &probe{onOpen: func(*reactor.Conn) { *opened++ }}
+	})
+	for range clients {
+		c := tls.Client(r.connect(ln.Addr()), client)
+		go func() { _ = c.Handshake() }()
+	}
+	return opened
+}
+
+func TestHandshakesAndAcceptsAreNotTiedToTurns(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		const clients = 100
+		server, client := tlsConfigs(t, tls.VersionTLS13)
+		opened := r.greetAll(clients, server, client)
+		r.OnIdle(func() { time.Sleep(50 * time.Millisecond) })
+		r.until(func() bool { return *opened == clients })
+		assert.Less(t, r.Stats().Iterations, uint64(8))
+	})
+}
+
+func TestCallbacksThatWaitLeaveTheProcessorsToOtherHandshakes(t *testing.T) {
+	const clients = 60
+	for _, processors := range []int{1, 2} {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(processors))
+		onBoth(t, func(t *testing.T, r *rig) {
+			server, client := tlsConfigs(t, tls.VersionTLS13)
+			var waiting sync.WaitGroup
+			waiting.Add(clients)
+			start := time.Now()
+			opened := r.greetAll(clients, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				waiting.Done()
+				waiting.Wait()
+				return server, nil
+			}}, client)
+			r.until(func() bool { return *opened == clients })
+			if r.kernel == nil {
+				assert.LessOrEqual(t, time.Since(start), clients*time.Millisecond)
+			}
+		})
+	}
+}
+
+func TestBegunHandshakeGoesAheadOfNewOnesWhoseWaitIsNotTheirFault(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		server, client := tlsConfigs(t, tls.VersionTLS13)
+		client.CurvePreferences = []tls.CurveID{tls.X25519}
+		var begun atomic.Int32
+		slow := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			begun.Add(1)
+			time.Sleep(900 * time.Microsecond) // too short to lose its place
+			return server, nil
+		}}
+		var begunAtOpen []int32
+		cfg := reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: slow, HandshakeTimeout: 3 * time.Millisecond}}
+		ln := r.listen(&cfg, func() reactor.Handler {
+			return &probe{onOpen: func(*reactor.Conn) { begunAtOpen = append(begunAtOpen, begun.Load()) }}
+		})
+		for range 40 {
+			c := tls.Client(r.connect(ln.Addr()), client)
+			go func() { _ = c.Handshake() }()
+		}
+		r.pass(time.Second)
+		require.Len(t, begunAtOpen, 40)
+		assert.Less(t, begunAtOpen[0], int32(20))
+	})
+}
+
+func TestBacklogIsTakenBrisklyWhenTheListenerIsNotReportedEveryTurn(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		const busy, waiting = 1100, 300
+		ln := r.listen(nil, func() reactor.Handler {
+			return &probe{onData: func(*reactor.Conn, []byte) int { time.Sleep(5 * time.Microsecond); return 1 }}
+		})
+		var talkers []peer
+		for len(talkers) < busy {
+			talkers = append(talkers, r.connect(ln.Addr()))
+			r.until(func() bool { return r.Stats().Conns == len(talkers) })
+		}
+		for range waiting {
+			r.connect(ln.Addr())
+		}
+		for range 4 {
+			for _, c := range talkers {
+				_, _ = c.Write([]byte("x"))
+			}
+			synctest.Wait()
+			_, err := r.RunOnce()
+			require.NoError(t, err)
+		}
+		assert.Equal(t, busy+waiting, r.Stats().Conns)
+	})
+}
+
+func TestSurplusWaitsInTheBacklogUntilThereIsRoom(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		ln := r.listen(&reactor.ListenConfig{MaxConns: 1, SurplusWaits: true}, newEcho)
+		first, second := r.connect(ln.Addr()), r.connect(ln.Addr())
+		r.send(second, "second")
+		r.send(first, "first")
+		r.expect(first, "first")
+		r.requireIdle()
+		require.Equal(t, 1, r.Stats().Conns)
+		require.NoError(t, first.Close())
+		r.expect(second, "second")
+		assert.Zero(t, r.Stats().Refused)
+	})
+}
