@@ -3,6 +3,7 @@ package httpwire
 import (
 	"bytes"
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ type parsed struct {
 	method, target, body string
 	trailers             map[string]string
 	path, host, fields   string
+	last                 bool
 	end                  int // its offset in the stream
 }
 
@@ -33,6 +35,7 @@ func parseStream(stream []byte, limits Limits, next func() int) (requests []pars
 			if n, err = h.Parse(data, limits); n > 0 && err == nil {
 				d := NewDecoder(h.Length, maxBody)
 				current, body = parsed{method: string(h.Method.Of(data)), target: string(h.Target.Of(data))}, &d
+				current.last = h.Last
 				current.path, current.host, current.fields = string(h.Path.Of(data)), string(h.Host.Of(data)), string(h.Fields(data))
 			}
 		} else {
@@ -236,13 +239,29 @@ func TestTargetThatFillsTheHeaderLimitIsTooLong(t *testing.T) {
 
 func TestWordwiseScanAgreesWithBytewiseScan(t *testing.T) {
 	for _, filler := range []byte{' ', '~', 0x80, 0xff, '\t'} {
-		for at := range 20 {
+		for at := range 40 {
 			for b := range 256 {
-				p := bytes.Repeat([]byte{filler}, 20)
+				p := bytes.Repeat([]byte{filler}, 40)
 				p[at] = byte(b)
 				if want, got := skip(p, 0, valueByte), skipValue(p, 0); got != want {
 					t.Fatalf("skipValue(%q) = %d, want %d", p, got, want)
 				}
+			}
+		}
+	}
+}
+
+// Input that comes a byte at a time takes none of the short cuts.
+func TestShortCutsAgreeWithTheGeneralRulesOnEveryByte(t *testing.T) {
+	const request = "GET /a?b HTTP/1.1\r\nHost: a:1\r\nAccept-Language: en-GB, en, de, fr\r\nConnection: close\r\n\r\n"
+	for at := range len(request) {
+		for b := range 256 {
+			stream := []byte(request)
+			stream[at] = byte(b)
+			want, wantErr := parseStream(stream, smallLimits(), every(1))
+			got, err := parseStream(stream, smallLimits(), every(len(stream)))
+			if err != wantErr || !reflect.DeepEqual(want, got) {
+				t.Fatalf("%q: got %v, %v; want %v, %v", stream, got, err, want, wantErr)
 			}
 		}
 	}

@@ -49,6 +49,9 @@ func (h *RequestHead) Parse(data []byte, limits Limits) (n int, err *Error) {
 	if h.part != inFields && (h.scan.Pos > 0 || !h.parseUsualStart(data, limits.Target)) {
 		err = h.parseLine(data, limits.Target)
 	}
+	if err == nil && h.part == inFields {
+		err = h.parseUsualFields(data)
+	}
 	for err == nil && h.part == inFields && !h.scan.Done {
 		var name, value []byte
 		if name, value, err = h.scan.Next(data); name == nil {
@@ -88,31 +91,6 @@ func (h *RequestHead) Salvage(data []byte) []byte {
 
 // Fields returns the lines of the header section that have been parsed.
 func (h *RequestHead) Fields(data []byte) Fields { return data[h.fields:h.scan.End()] }
-
-// parseUsualStart takes a GET of a plain path and its Host line in one pass. It
-// accepts only what the general rules would, and otherwise leaves h untouched.
-func (h *RequestHead) parseUsualStart(data []byte, maxTarget int) bool {
-	const method, middle = "GET ", " HTTP/1.1\r\nHost: "
-	if !hasPrefix(data, method+"/") {
-		return false
-	}
-	target := Span{len(method), skip(data, len(method+"/"), pathByte)}
-	if target.To-target.From > maxTarget || !hasPrefix(data[target.To:], middle) {
-		return false
-	}
-	host := target.To + len(middle)
-	end := host + hostLength(data[host:])
-	if end == host || !hasPrefix(data[end:], "\r\n") {
-		return false
-	}
-	h.Method.To, h.Target, h.Path, h.fields = len("GET"), target, target, host-len("Host: ")
-	h.part, h.hasHost, h.scan.endings = inFields, true, crLF
-	h.scan.Begin(end + 2)
-	if h.scan.Done = hasPrefix(data[end+2:], "\r\n"); h.scan.Done {
-		h.scan.Pos += 2
-	}
-	return true
-}
 
 func (h *RequestHead) parseLine(data []byte, maxTarget int) (err *Error) {
 	if h.part == inMethod {

@@ -1,9 +1,7 @@
 package httpwire
 
 import (
-	"encoding/binary"
 	"math"
-	"math/bits"
 )
 
 // Classes of bytes, from the grammars of RFC 9110 and RFC 3986.
@@ -54,24 +52,19 @@ func skip[T Text](s T, i int, class uint8) int {
 // IsToken reports whether s can be a method or the name of a field.
 func IsToken(s string) bool { return s != "" && skip(s, 0, tokenByte) == len(s) }
 
-// skipValue is skip for valueByte, eight bytes at a time: values make up most of a request.
+// skipValue is skip for valueByte, but faster.
 func skipValue(p []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for i+8 <= len(p) {
-		word := binary.LittleEndian.Uint64(p[i:])
-		belowSpace, isDelete := word-ones*' ', (word^ones*0x7f)-ones
-		controls := (belowSpace | isDelete) &^ word & highs
-		if controls == 0 {
-			i += 8
-			continue
-		}
-		// A borrow can mark a later byte wrongly, but never an earlier one.
-		if i += bits.TrailingZeros64(controls) / 8; p[i] != '\t' {
-			return i
-		}
+	for i = nextControl(p, i); i < len(p) && p[i] == '\t'; {
+		i = nextControl(p, i+1)
+	}
+	return i
+}
+
+func skipDigits(p []byte, i int) int {
+	for i < len(p) && isDigit(p[i]) {
 		i++
 	}
-	return skip(p, i, valueByte)
+	return i
 }
 
 func hasPrefix(p []byte, prefix string) bool {

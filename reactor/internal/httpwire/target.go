@@ -88,9 +88,7 @@ func hostLength(p []byte) int {
 		end = bracketedAddr(p)
 	}
 	if end > 0 && end < len(p) && p[end] == ':' {
-		for end++; end < len(p) && isDigit(p[end]); {
-			end++
-		}
+		end = skipDigits(p, end+1)
 	}
 	return end
 }
