@@ -53,7 +53,6 @@ func TestAdaptedReplyFollowsNetHTTPsConventions(t *testing.T) {
 			w.Header()["Not a name"] = []string{"1"}
 			w.Header()["Set-Cookie"] = []string{"a", "b\r\nX: 1"}
 			w.Header().Set("Trailer", "Sum")
-			w.WriteHeader(http.StatusEarlyHints)
 			w.WriteHeader(http.StatusCreated)
 			w.WriteHeader(http.StatusTeapot)
 			w.Header().Set("Late", "1")
@@ -204,13 +203,11 @@ func TestAdaptedHandlerThatDoesNotReturnGives500(t *testing.T) {
 			switch r.URL.Path {
 			case "/panic":
 				panic("boom")
-			case "/abort":
-				panic(http.ErrAbortHandler)
 			case "/exit":
 				runtime.Goexit()
 			}
 		}), &AdapterConfig{MaxRunning: 1, MaxWaiting: 1}), nil).dial()
-		for _, target := range []string{"/panic", "/abort", "/exit"} {
+		for _, target := range []string{"/panic", "/exit"} {
 			c.send(get(target)).expect(http.StatusInternalServerError, "the handler failed\n")
 		}
 		c.send(get("/")).ok("")

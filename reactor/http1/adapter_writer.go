@@ -2,49 +2,77 @@ package http1
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"net/http"
-	"slices"
+	"os"
+	"reflect"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
-// writeBatch is how much an adapted handler writes for each trip to the loop.
-const writeBatch = 32 << 10
-
 // A responseWriter is the http.ResponseWriter of an adapted request. It is used
-// on the handler's goroutine, and lends its buffer to the loop only while it waits.
+// on the handler's goroutine.
 type responseWriter struct {
-	bridge *bridge
-	header http.Header
-	final  http.Header // the headers as they were at WriteHeader
-	rules  reply       // the status and length, to check writes against
-	buffer []byte
-	room   chan struct{} // signalled when the loop can take more; nil until the head is sent
-	err    error
+	bridge   *bridge
+	request  *http.Request
+	header   http.Header
+	final    http.Header // the headers as they were at WriteHeader
+	rules    reply       // the status and length, to check writes against
+	buffer   []byte
+	err      error
+	deadline ioDeadline
+
+	notifyOnce sync.Once
+	gone       chan bool
 }
 
 func (w *responseWriter) Header() http.Header { return w.header }
 
 func (w *responseWriter) WriteHeader(code int) {
-	if w.final != nil || code >= 100 && code < 200 {
+	switch {
+	case w.final != nil || w.err != nil:
 		return
+	case code == http.StatusSwitchingProtocols:
+	case code >= 100 && code < 200:
+		fields := interimFields(w.header)
+		w.bridge.post(func(x *exchange) { x.interim(code, fields) })
+		return
+	default:
+		checkStatus(code)
 	}
-	checkStatus(code)
 	w.final, w.rules.status = w.header.Clone(), code
 	w.rules.length, w.rules.sized = httpwire.ParseLength(strings.TrimSpace(w.final.Get("Content-Length")))
+	if w.gaveUpOnBody() {
+		w.final.Set("Connection", "close")
+	}
+}
+
+var maxBytesReaderType = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))
+
+// gaveUpOnBody reports whether reading the body failed, or met the limit of an
+// [http.MaxBytesReader]. That can tell only net/http's own writer, so we go by its
+// traces: it stops after a Read that is given all it asks for, and the handler has
+// put it in the request or answers with an error. A wrong guess costs one connection's reuse.
+func (w *responseWriter) gaveUpOnBody() bool {
+	body := w.bridge.body
+	if body == nil {
+		return false
+	}
+	return body.failed.Load() ||
+		body.hadMore.Load() && (w.rules.status >= http.StatusBadRequest || reflect.TypeOf(w.request.Body) == maxBytesReaderType)
 }
 
 func (w *responseWriter) Write(p []byte) (n int, err error) {
-	w.WriteHeader(http.StatusOK)
+	if w.WriteHeader(http.StatusOK); w.err != nil {
+		return 0, w.err
+	}
 	if err := w.rules.admit(int64(len(p))); err != nil {
 		return 0, err
 	}
-	for n < len(p) && w.err == nil {
-		if len(w.buffer) == writeBatch && w.FlushError() != nil {
-			break
-		}
+	for n < len(p) && (len(w.buffer) < writeBatch || w.send() == nil) {
 		piece := p[n:min(len(p), n+writeBatch-len(w.buffer))]
 		w.buffer = append(w.buffer, piece...)
 		n += len(piece)
@@ -56,49 +84,63 @@ func (w *responseWriter) Flush() { _ = w.FlushError() } // The next Write return
 
 // FlushError is the Flush of [http.ResponseController].
 func (w *responseWriter) FlushError() error {
-	if w.err == nil {
-		w.err = context.Cause(w.bridge.ctx)
-	}
+	w.bridge.seat.vacate() // A stream may last for days, and spends them waiting.
+	return w.send()
+}
+
+// send gives the loop what has been written, and waits until there is room for more.
+func (w *responseWriter) send() error {
 	if w.err != nil {
 		return w.err
 	}
-	send, reply := w.batch(), w.bridge.w
-	if w.room == nil {
-		w.room = make(chan struct{}, 1)
+	b := w.bridge
+	if w.err = context.Cause(b.alive); w.err == nil && w.deadline.passed() {
+		w.err = os.ErrDeadlineExceeded
 	}
-	room := w.room
-	w.bridge.post(func() {
-		send(reply)
-		reply.Flush()
-		if !reply.Full() {
-			notify(room)
-			return
-		}
-		reply.OnDrain(func() {
-			reply.OnDrain(nil)
-			notify(room)
-		})
-	})
-	if w.err = w.bridge.await(room); w.err != nil {
-		w.buffer = nil // The loop may not have seen it yet.
+	if w.err == nil {
+		w.postBatch()
 	}
-	w.buffer = w.buffer[:0]
+	for w.err == nil && b.window.used() {
+		w.err = w.deadline.await(b.alive, b.window.freed)
+	}
+	if err := w.err; err != nil {
+		b.post(func(x *exchange) { x.hangUp(err) })
+		b.cancel(err)
+	}
 	return w.err
 }
 
-// EnableFullDuplex has nothing to do: the body can always be read after writing.
-func (w *responseWriter) EnableFullDuplex() error { return nil }
+// postBatch sends a copy of the buffer on its way, and empties the buffer.
+func (w *responseWriter) postBatch() {
+	b, size := w.bridge, cap(w.buffer)
+	batch := b.window.take(w.buffer)
+	send := w.batch(batch.bytes)
+	w.buffer = w.buffer[:0]
+	b.post(func(x *exchange) {
+		b.writeBuffer = size
+		b.recount(x)
+		send(x)
+		b.w.Flush()
+		if b.window.arrived(batch); b.w.Full() {
+			b.seat.vacate()
+		} else {
+			b.window.free()
+		}
+	})
+}
 
-// batch returns a function that gives the loop what it has not had yet.
-func (w *responseWriter) batch() func(*Response) {
+// batch returns a function that gives the loop body, after the header if it has not had that.
+func (w *responseWriter) batch(body []byte) func(*exchange) {
 	w.WriteHeader(http.StatusOK)
-	status, body := w.rules.status, w.buffer
+	status, reply := w.rules.status, w.bridge.w
 	var header []field
-	if w.room == nil {
-		header = w.head()
+	if w.rules.life == drafting {
+		header, w.rules.life = finalFields(w.final, status, body), flushed
 	}
-	return func(reply *Response) {
-		reply.SetStatus(status)
+	return func(x *exchange) {
+		if x.reply.life == drafting {
+			x.reply.status, x.reply.verbatim = status, true
+		}
 		for _, f := range header {
 			reply.AddHeader(f.name, f.value)
 		}
@@ -106,56 +148,53 @@ func (w *responseWriter) batch() func(*Response) {
 	}
 }
 
-type field struct{ name, value string }
-
-// head lists the headers to send, by the conventions of net/http.
-func (w *responseWriter) head() []field {
-	if _, set := w.final["Content-Type"]; !set && len(w.buffer) > 0 && w.final.Get("Content-Encoding") == "" {
-		w.final.Set("Content-Type", http.DetectContentType(w.buffer))
-	}
-	header := []field{{"Content-Type", ""}} // No default: what is not set is left out.
-	if values, set := w.final["Date"]; set && len(values) == 0 {
-		header = append(header, field{"Date", ""})
-	}
-	for _, name := range slices.Sorted(maps.Keys(w.final)) {
-		header = appendValues(header, name, w.final[name])
-	}
-	return header
-}
-
-// trailers lists the fields that were announced in Trailer, or named with TrailerPrefix.
-func (w *responseWriter) trailers() (trailers []field) {
-	for name := range strings.SplitSeq(strings.Join(w.final["Trailer"], ","), ",") {
-		name = strings.TrimSpace(name)
-		trailers = appendValues(trailers, name, w.header.Values(name))
-	}
-	for key, values := range w.header {
-		if name, ok := strings.CutPrefix(key, http.TrailerPrefix); ok {
-			trailers = appendValues(trailers, name, values)
-		}
-	}
-	return trailers
-}
-
-// appendValues leaves out an invalid name, as net/http does.
-func appendValues(fields []field, name string, values []string) []field {
-	if httpwire.IsToken(name) {
-		for _, value := range values {
-			fields = append(fields, field{name, value})
-		}
-	}
-	return fields
-}
-
 // finish returns a function that completes the reply on the loop.
-func (w *responseWriter) finish() func(*Response) {
-	send, trailers := w.batch(), w.trailers()
+func (w *responseWriter) finish() func(*exchange) {
+	switch {
+	case w.err != nil:
+		return func(*exchange) {} // The loop has heard of it.
+	case w.deadline.passed():
+		return func(x *exchange) { x.hangUp(os.ErrDeadlineExceeded) }
+	}
+	send, reply := w.batch(w.buffer), w.bridge.w
+	trailers := trailerFields(w.final, w.header)
 	w.buffer, w.err = nil, context.Canceled
-	return func(reply *Response) {
-		send(reply)
+	return func(x *exchange) {
 		for _, f := range trailers {
 			reply.AddTrailer(f.name, f.value)
 		}
+		send(x)
 		reply.End()
 	}
+}
+
+// EnableFullDuplex has nothing to do: the body can always be read after writing.
+func (w *responseWriter) EnableFullDuplex() error { return nil }
+
+// SetReadDeadline is that of [http.ResponseController].
+func (w *responseWriter) SetReadDeadline(at time.Time) error {
+	if body := w.bridge.body; body != nil {
+		body.deadline.set(at)
+	}
+	return nil
+}
+
+// SetWriteDeadline is that of [http.ResponseController].
+func (w *responseWriter) SetWriteDeadline(at time.Time) error {
+	w.deadline.set(at)
+	return nil
+}
+
+// CloseNotify makes the writer an [http.CloseNotifier].
+func (w *responseWriter) CloseNotify() <-chan bool {
+	w.notifyOnce.Do(func() {
+		w.gone = make(chan bool, 1)
+		ctx := w.bridge.ctx
+		context.AfterFunc(ctx, func() {
+			if !errors.Is(context.Cause(ctx), context.Canceled) { // as it is when the handler returns
+				w.gone <- true
+			}
+		})
+	})
+	return w.gone
 }

@@ -50,3 +50,11 @@ func (x *exchange) offerDrain() {
 		x.callSoon(x.hooks.onDrain)
 	}
 }
+
+// overflows reports whether n more bytes would take the replies that wait their turn
+// past MaxQueued. However low that is, there is room for those that heed Full.
+func (x *exchange) overflows(n int) bool {
+	c := x.conn
+	total := c.waiting + n
+	return total > 2*maxHeld && (c.first != x || c.rc.Full()) && total > c.rc.Config().MaxQueued
+}

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"math"
+	"net/http"
 	"time"
 )
 
@@ -58,6 +59,13 @@ type Config struct {
 	// can be read during the call, but for its body. What a refused request had not
 	// yet stated is empty.
 	OnDone func(*Request, Outcome)
+
+	// HTTP2 serves the connections that choose h2 in their TLS handshake, or begin
+	// with HTTP/2's preface. They leave the loop's HTTP for net/http's, with MaxHeader
+	// and the timeouts but BodyTimeout; the Handler and OnDone never see them.
+	// A TLS config that lists no protocols then offers h2. Without HTTP2, h2 is
+	// never offered, and clients that would like it are served over HTTP/1.1.
+	HTTP2 http.Handler
 }
 
 // never stands for a timeout that is turned off.

@@ -8,18 +8,18 @@ import (
 )
 
 // maxHeld bounds the replies that wait their turn on a connection, in bytes.
-// Past it no further request is read.
+// Past it no further request is read, and they are Full.
 const maxHeld = 256 << 10
 
 // connState says what becomes of a connection's input. It only moves down this list.
 type connState uint8
 
 const (
-	fresh    connState = iota // nothing has arrived yet
-	serving                   // it is parsed as requests
-	ending                    // the last request is in, and the rest is discarded
-	closed                    // all replies are written or abandoned
-	upgraded                  // it is left for the next handler
+	fresh      connState = iota // nothing has arrived yet
+	serving                     // it is parsed as requests
+	ending                      // the last request is in, and the rest is discarded
+	closed                      // all replies are written or abandoned
+	handedOver                  // it is left for the next handler
 )
 
 // A conn is the server's side of one connection. Between requests it holds
@@ -33,40 +33,54 @@ type conn struct {
 	reading     *exchange // the request that has arrived in part
 	first, last *exchange // those that await their replies, in order
 	sending     *exchange // ended, but its reply fills the connection; kept only for Config.OnDone
-	waiting     int       // bytes of their heads and of their unsent replies
-	forwarded   string    // the header lines by which a proxy describes this client
+	waiting     int       // bytes of their heads, and of their replies that have not left
 	inFlight    int32
 
 	state     connState
-	paused    bool // we have called PauseRead
+	unread    bool // input that we have been offered follows the request at hand
 	nextAlone bool // the next request waits for the queue to empty
-	draining  bool // the loop is shutting down
-	sawEOF    bool
-	stalled   bool  // output was waiting at the last OnTimeout
-	probes    uint8 // how many have been scheduled
-	sentAhead uint8 // how much of the next status line the probes have sent
+	awaiting  wait // what deadline is running for
 
-	prober   *reactor.Timer
-	deadline *reactor.Timer // for the request being read
-	period   time.Duration  // the idle timeout now set on rc
-	quiet    time.Duration  // the silence before that period began
+	deadline *reactor.Timer
+	period   time.Duration // the idle timeout now set on rc
+	quiet    time.Duration // the silence before that period began
+
+	probe     *probe        // nil until the client may have gone
+	closeHook *reactor.Hook // while a body that ends with the connection is being sent
+	forwarded string        // the header lines by which a proxy describes this client
 }
 
 func (c *conn) OnOpen(rc *reactor.Conn) {
 	c.rc = rc
+	if c.choseHTTP2() {
+		c.handOverHTTP2()
+		return
+	}
 	c.setPeriod(c.srv.cfg.HeaderTimeout)
 }
 
+func (c *conn) OnTakeOver(rc *reactor.Conn) {
+	if c.OnOpen(rc); rc.InputEnded() || c.stopping() {
+		c.regulate()
+	}
+}
+
 func (c *conn) OnData(_ *reactor.Conn, data []byte) (consumed int) {
-	c.state = max(c.state, serving)
+	if c.state == fresh {
+		if c.mayBeHTTP2(data) {
+			return 0
+		}
+		c.state = serving
+	}
 	c.srv.start.pin(true)
-	defer c.srv.start.pin(false)
 	for consumed < len(data) {
 		n := c.step(data[consumed:])
 		if consumed += n; n == 0 || consumed < len(data) && !c.rc.Reading() {
 			break
 		}
 	}
+	c.srv.start.pin(false)
+	c.noteRest(data[consumed:])
 	c.regulate()
 	return consumed
 }
@@ -74,7 +88,7 @@ func (c *conn) OnData(_ *reactor.Conn, data []byte) (consumed int) {
 // step consumes the next part of a request, or returns 0 if it has to wait.
 func (c *conn) step(data []byte) int {
 	switch {
-	case c.state == upgraded:
+	case c.state == handedOver:
 		return 0
 	case c.state != serving:
 		return len(data)
@@ -82,7 +96,6 @@ func (c *conn) step(data []byte) int {
 		return 0 // Some clients send one after a body. It starts no request and no clock.
 	case !c.mayRead():
 		// Pausing only now, with input in hand, lets an earlier EOF be noticed.
-		c.paused = true
 		c.rc.PauseRead()
 		return 0
 	case c.inBody():
@@ -91,12 +104,21 @@ func (c *conn) step(data []byte) int {
 	return c.readHead(data)
 }
 
-func isEmptyLine(p []byte) bool { return string(p) == "\r\n" || string(p) == "\r" || string(p) == "\n" }
+func isEmptyLine(p []byte) bool {
+	return len(p) <= 2 && (len(p) == 0 || string(p) == "\r\n" || string(p) == "\r" || string(p) == "\n")
+}
+
+// noteRest is told what input follows that which has been consumed.
+func (c *conn) noteRest(rest []byte) { c.unread = !isEmptyLine(rest) || len(rest) > 0 && c.rc.Paused() }
 
 // mayUpgrade reports whether further input could prove to be another protocol's.
 func (c *conn) mayUpgrade() bool { return c.last != nil && c.last.head.HasUpgrade }
 
 func (c *conn) inBody() bool { return c.reading != nil && c.reading.inbound != nil }
+
+// behind reports whether the client has yet to take much output. One that has gone
+// never will, and is not waited for.
+func (c *conn) behind() bool { return c.rc.Full() && !c.rc.Closed() }
 
 // mayRead reports whether there is room for more input.
 func (c *conn) mayRead() bool {
@@ -105,11 +127,11 @@ func (c *conn) mayRead() bool {
 		return true
 	case c.inBody():
 		return c.reading.wantsBody()
-	case c.rc.Full():
+	case c.behind():
 		return false
 	case c.first == nil:
 		return true
-	case c.nextAlone || c.last.alone || c.draining && c.reading == nil:
+	case c.nextAlone || c.last.alone:
 		return false
 	}
 	return int(c.inFlight) < c.srv.cfg.MaxInFlight && c.waiting < maxHeld
@@ -120,17 +142,16 @@ func (c *conn) regulate() {
 	if c.state >= closed {
 		return
 	}
-	if c.first == nil && (c.sawEOF || c.state == ending || c.draining && c.reading == nil) {
+	if c.first == nil && (c.state == ending || c.rc.InputEnded()) {
 		c.close()
 		return
 	}
-	if c.paused && c.mayRead() {
-		c.paused = false
+	if c.unread && c.rc.Paused() && c.mayRead() {
 		c.rc.ResumeRead()
 	}
 	c.touch()
-	if c.reading != nil || c.deadline != nil {
-		c.watchRequest()
+	if awaited := c.awaited(); awaited != c.awaiting {
+		c.await(awaited)
 	}
 }
 
@@ -139,54 +160,33 @@ func (c *conn) OnDrain(*reactor.Conn) {
 	c.advance()
 }
 
-func (c *conn) OnEOF(*reactor.Conn, []byte) {
-	c.sawEOF = true
-	if c.reading != nil {
-		c.refuse(c.reading, errTruncated)
-	}
-	c.regulate()
-	c.probeLater()
-}
-
-func (c *conn) OnShutdown(*reactor.Conn) {
-	if c.draining = true; c.state == closed {
-		c.close() // It was lingering.
-	}
-	for x := c.first; x != nil; x = x.next {
-		x.announceShutdown()
-	}
-	if !c.inBody() {
-		c.stopDeadline() // It starts again, shorter.
-	}
-	c.regulate()
-}
-
-func (x *exchange) announceShutdown() {
-	if x.hooks != nil && x.hooks.onShutdown != nil && x.reply.deferred {
-		x.callSoon(x.hooks.onShutdown)
-		x.hooks.onShutdown = nil
-	}
-}
-
 func (c *conn) OnClose(_ *reactor.Conn, err error) {
 	if err == nil || c.first == nil && c.reading == nil && c.sending == nil {
 		c.retireSent(nil)
 		c.abandonAll(ErrClientGone)
 		return
 	}
-	cause := fmt.Errorf("%w: %w", ErrClientGone, err)
+	cause := goneWith(err)
 	c.retireSent(cause)
 	c.abandonAll(cause)
 }
 
-// close ends the connection after what has been written.
+func goneWith(cause error) error { return fmt.Errorf("%w: %w", ErrClientGone, cause) }
+
+// close ends the connection after what has been written. If that is part of a
+// body which only the end delimits, the end is a reset.
 func (c *conn) close() {
-	c.abandonAll(ErrClientGone)
-	_ = c.rc.Close() // It fails only if the connection is closing already.
+	cut := c.first != nil && c.first.reply.framing == untilClose
+	// Closing fails only if the connection is closing already.
+	if c.abandonAll(ErrClientGone); cut {
+		_ = c.rc.CloseWithError(errCutOff)
+	} else {
+		_ = c.rc.Close()
+	}
 }
 
 func (c *conn) abort(cause error) {
-	c.abandonAll(fmt.Errorf("%w: %w", ErrClientGone, cause))
+	c.abandonAll(goneWith(cause))
 	c.rc.Abort(cause)
 }
 
@@ -195,12 +195,23 @@ func (c *conn) abandonAll(cause error) {
 		c.enqueue(x) // No handler has seen it, but Config.OnDone will.
 	}
 	x := c.first
-	c.state, c.reading, c.first, c.last = closed, nil, nil, nil
-	c.stopDeadline()
-	c.stopProbing()
+	c.leave(closed)
 	for ; x != nil; x = x.next {
 		x.noteCause(cause)
 		x.abandon(cause)
 		x.retire()
+	}
+}
+
+// leave ends the server's part in the connection, and frees what it holds.
+func (c *conn) leave(state connState) {
+	if c.reading != nil {
+		c.reading.uncount()
+	}
+	c.state, c.reading, c.first, c.last = state, nil, nil, nil
+	c.await(nothing)
+	c.probe.stop()
+	if c.closeHook != nil {
+		c.closeHook.Stop()
 	}
 }

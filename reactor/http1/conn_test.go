@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
@@ -188,5 +189,25 @@ func TestRequestsBehindAnAbortAreNotServed(t *testing.T) {
 		}, nil).dial().send(get("/first"), message("DELETE", "/second"))
 		assert.Zero(t, s.openConns())
 		assert.Equal(t, []string{"/first"}, s.served)
+	})
+}
+
+// A sniffer gives a connection to HTTP once it has seen a first line.
+type sniffer struct {
+	reactor.BaseHandler
+	server *Server
+}
+
+func (h sniffer) OnData(c *reactor.Conn, data []byte) int {
+	c.SetHandler(h.server.NewHandler())
+	return len("HELLO\n")
+}
+
+func TestServerTakesOverAnOpenConnection(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		h := sniffer{server: NewServer(s.loop, s.routes, nil)}
+		s.run(func() reactor.Handler { return h }, nil)
+		s.dial().send("HELLO\n", get("/a")).ok("/a")
+		s.dial().send("HELLO\n").refused(errSlowHeader)
 	})
 }

@@ -1,4 +1,4 @@
-// Package http1 is a strict HTTP/1.1 server on a [reactor.Loop].
+// Package http1 is an HTTP/1.1 server on a [reactor.Loop].
 //
 // Give a [Handler] to [NewServer], and the server's NewHandler method to
 // [reactor.Loop.Listen]; TLS is a setting of the listener. The handler runs on the
@@ -11,7 +11,8 @@
 // [Request.OnBody]. [Response.Upgrade] hands the connection to another protocol.
 //
 // There is no router. [Adapt] runs any [net/http.Handler] off the loop, and with
-// it any router or middleware.
+// it any router or middleware. [Config.HTTP2] hands HTTP/2 connections to net/http,
+// and [Config.OnDone] hears how each exchange ended.
 //
 // Requests are held to RFC 9110 and RFC 9112. One that is malformed, ambiguous,
 // or past a limit of [Config] gets an error status with the reason, and nothing

@@ -79,7 +79,7 @@ func TestHalfClosedClientIsNotKeptForEver(t *testing.T) {
 func TestShutdownClosesIdleConnectionsAndFinishesBusyOnes(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		s.serve(s.routes, nil)
-		unused, idle := s.dial(), s.dial()
+		unused, idle, straggler := s.dial(), s.dial(), s.dial()
 		idle.send(get("/")).ok("/")
 		busy := s.dial().send(get("/ms/2000"), get("/ms/2500"))
 		uploading := s.dial().send(message("PUT", "/", "Content-Length: 2"), "a")
@@ -87,21 +87,22 @@ func TestShutdownClosesIdleConnectionsAndFinishesBusyOnes(t *testing.T) {
 		synctest.Wait()
 		s.loop.Shutdown(5 * time.Second)
 
-		unused.closed()
-		idle.closed()
-		busy.send(get("/unseen"))
+		start := time.Now()
+		pass(shutdownMoment - time.Millisecond)
+		assert.True(t, straggler.send(get("/")).ok("/").Close)
+		assert.Empty(t, unused.rest()+idle.rest())
+		assert.Equal(t, shutdownMoment, time.Since(start))
 		assert.True(t, starting.send("\r\n").ok("/").Close)
 		dawdling.refused(errSlowHeader)
 		assert.False(t, busy.ok("/ms/2000").Close)
 		assert.True(t, busy.ok("/ms/2500").Close)
 		assert.True(t, uploading.send("b").ok("/ab").Close)
-		for _, c := range []*client{unused, idle, starting, dawdling, busy, uploading} {
+		for _, c := range []*client{unused, idle, straggler, starting, dawdling, busy, uploading} {
 			c.closed()
 			require.NoError(t, c.Close())
 		}
 		<-s.stopped
 		assert.NoError(t, s.runErr)
-		assert.NotContains(t, s.served, "/unseen")
 	})
 }
 
@@ -146,6 +147,53 @@ func TestShutdownDoesNotWaitForARefusedUpload(t *testing.T) {
 		start := time.Now()
 		s.loop.Shutdown(time.Minute)
 		<-s.stopped
-		assert.Less(t, time.Since(start), lingerQuiet)
+		assert.Less(t, time.Since(start), time.Second)
+	})
+}
+
+func TestShutdownServesRequestsThatWereLeftUnread(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(s.routes, nil).dial().send(post("/ms/1000", "a"), post("/ms/1000", "b"), get("/c"), post("/d", "!"), "\r\n")
+		synctest.Wait()
+		s.loop.Shutdown(time.Minute)
+		for _, body := range []string{"/ms/1000a", "/ms/1000b", "/c"} {
+			assert.False(t, c.ok(body).Close)
+		}
+		assert.True(t, c.ok("/d!").Close)
+		c.closed()
+	})
+}
+
+func TestShutdownEndsAPipelineThatIsKeptFull(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(s.routes, nil).dial().send(get("/ms/100"))
+		pass(50 * time.Millisecond)
+		s.loop.Shutdown(time.Minute)
+		synctest.Wait()
+		assert.False(t, c.send(get("/ms/100")).ok("/ms/100").Close)
+		assert.True(t, c.send(get("/ms/100")).ok("/ms/100").Close)
+		c.closed()
+	})
+}
+
+func TestClientThatWasPromisedKeepAliveGetsItsMoment(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(s.routes, nil).dial().send(get("/hold"))
+		s.onLoop(func() { s.held[0].Flush() })
+		s.loop.Shutdown(time.Minute)
+		pass(time.Second)
+		s.onLoop(s.held[0].End)
+		assert.False(t, c.ok("").Close)
+		assert.True(t, c.send(post("/", "a")).ok("/a").Close)
+	})
+}
+
+func TestServerWithOnlyIdleClientsStopsWithinASecond(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		s.serve(s.routes, nil).dial().send(get("/")).ok("/")
+		start := time.Now()
+		s.loop.Shutdown(time.Minute)
+		<-s.stopped
+		assert.Less(t, time.Since(start), time.Second)
 	})
 }

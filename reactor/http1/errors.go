@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
@@ -28,7 +29,7 @@ var (
 )
 
 // A refusal is why a request is turned away. The client gets its status, with
-// the reason as the body, and then the connection closes.
+// the reason as the body.
 type refusal struct {
 	status int
 	reason string
@@ -38,7 +39,8 @@ func (r *refusal) Error() string { return "http1: " + r.reason }
 
 func (r *refusal) Is(target error) bool {
 	return target == os.ErrDeadlineExceeded && r.status == http.StatusRequestTimeout ||
-		target == io.ErrUnexpectedEOF && r == errTruncated
+		target == io.ErrUnexpectedEOF && r == errTruncated ||
+		target == reactor.ErrMemoryLimit && r == errMemory
 }
 
 // A bodyRefusal is a refusal that is due to the request's body.
@@ -66,5 +68,8 @@ var (
 	errSlowHeader = &refusal{http.StatusRequestTimeout, "the header did not arrive in time"}
 	errSlowBody   = &refusal{http.StatusRequestTimeout, "the body did not arrive in time"}
 	errInFlight   = &refusal{http.StatusTooManyRequests, "too many requests are in flight on this connection"}
+	errMemory     = &refusal{http.StatusServiceUnavailable, "the server is short of memory"}
+	errCrowded    = &refusal{http.StatusServiceUnavailable, "too many requests are waiting"}
+	errNoTurn     = &refusal{http.StatusServiceUnavailable, "the request waited too long for its turn"}
 	errHandler    = &refusal{http.StatusInternalServerError, "the handler failed"}
 )

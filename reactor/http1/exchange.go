@@ -31,14 +31,16 @@ type exchange struct {
 
 	waiting    int    // this exchange's part of conn.waiting
 	charged    int    // its part of the connection's account
+	lent       int    // what an adapted handler holds for it
 	generation uint32 // how often it has been reused
 
-	ownsBody   bool // body has an array of its own, which is never reused
-	handleKept bool // user code may use the handle after the reply, so it serves no other
-	isHead     bool // the method is HEAD
-	alone      bool // shares the connection with no other request in flight
-	tooLarge   bool // refused for its body, which may well be on its way
-	running    bool // the handler has not yet returned
+	ownsBody     bool // body has an array of its own, which is never reused
+	handleKept   bool // user code may use the handle after the reply, so it serves no other
+	isHead       bool // the method is HEAD
+	alone        bool // shares the connection with no other request in flight
+	mayHijack    bool // its handler may yet want the input that follows
+	refusedEarly bool // turned away while its body may well be on its way
+	running      bool // the handler has not yet returned
 }
 
 // hooks are the callbacks of a reply that outlives its handler.
@@ -46,7 +48,7 @@ type hooks struct {
 	onDrain    func()
 	onAbort    func(error)
 	onShutdown func()
-	upgrade    reactor.Handler
+	takeOver   func(*conn) // passes the connection on, after the head
 }
 
 func (x *exchange) ensureHooks() *hooks {
@@ -151,6 +153,9 @@ func (x *exchange) fail(why *refusal) {
 	}
 	body := []byte(why.reason + "\n")
 	*r = reply{status: why.status, life: ready, deferred: r.deferred, body: body, written: int64(len(body))}
+	if why.status == http.StatusServiceUnavailable {
+		r.addHeader("Retry-After", "1")
+	}
 	x.hooks = nil
 }
 

@@ -115,7 +115,12 @@ func TestRandomHandlersAndClients(t *testing.T) {
 
 func visitAtRandom(t *testing.T, seed uint64) {
 	h := &whim{rig: newRig(t), random: rand.New(rand.NewPCG(seed, 1)), written: map[string]*strings.Builder{}, whole: map[string]bool{}}
-	c := h.rig.serve(h.serve, &Config{MaxInFlight: 3, StreamBody: func(*Request) bool { return h.random.IntN(2) == 0 }}).dial()
+	var j journal
+	cfg := &Config{MaxInFlight: 3, StreamBody: func(*Request) bool { return h.random.IntN(2) == 0 }}
+	if seed%2 == 1 {
+		cfg.OnDone = j.note
+	}
+	c := h.rig.serve(h.serve, cfg).dial()
 
 	random := rand.New(rand.NewPCG(seed, 2))
 	methods, requests := make([]string, 8), make([]string, 8)
@@ -174,4 +179,6 @@ func visitAtRandom(t *testing.T, seed uint64) {
 	assert.Zero(t, h.open)
 	assert.Zero(t, h.openConns())
 	assert.Zero(t, h.loop.Stats().Timers)
+	assert.Zero(t, h.loop.Stats().Held)
+	assert.GreaterOrEqual(t, len(j.lines), len(h.written)*int(seed%2), "OnDone hears of every request that was served")
 }

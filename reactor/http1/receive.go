@@ -16,11 +16,12 @@ const (
 
 // inbound is the state of a body that did not come in one piece with its head.
 type inbound struct {
-	decoder  httpwire.Decoder
-	onBody   func(piece []byte, last bool)
-	progress int // bytes since the deadline was last moved
-	streamed bool
-	paused   bool
+	decoder     httpwire.Decoder
+	onBody      func(piece []byte, last bool)
+	onTruncated func() // set by the adapter, whose handlers answer a body that is cut short themselves
+	progress    int    // bytes since the deadline was last moved
+	streamed    bool
+	paused      bool
 }
 
 func (in *inbound) worthSkipping() bool {
@@ -30,6 +31,9 @@ func (in *inbound) worthSkipping() bool {
 // wantsBody reports whether x can take more of its body, if only to discard it.
 func (x *exchange) wantsBody() bool {
 	in := x.inbound
+	if in.onTruncated != nil && in.onBody != nil && x.conn.rc.Closed() {
+		return true // The adapter keeps the rest, and its handler learns at once that the client has gone.
+	}
 	return !in.streamed || x.reply.ended() || in.onBody != nil && !in.paused
 }
 
@@ -47,6 +51,7 @@ func (c *conn) readHead(data []byte) int {
 		return len(data)
 	case n == 0:
 		c.reading = x
+		x.recount()
 		return 0
 	}
 	c.doneReading()
@@ -54,6 +59,7 @@ func (c *conn) readHead(data []byte) int {
 	// and upgrades alone too, 100 and 101 never have a reply to wait for.
 	x.alone = x.head.Length != 0 || x.head.HasUpgrade || !x.isHead && !x.head.Is(data, http.MethodGet)
 	if c.nextAlone = x.alone && c.first != nil; c.nextAlone {
+		x.uncount()
 		c.srv.pool.put(x)
 		return c.step(data)
 	}
@@ -61,6 +67,7 @@ func (c *conn) readHead(data []byte) int {
 	if x.head.Length != 0 {
 		return n + c.beginBody(x, data[n:])
 	}
+	c.noteRest(data[n:])
 	c.dispatch(x)
 	return n
 }
@@ -82,6 +89,7 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 		c.invite(x)
 		if length > 0 && length <= int64(len(rest)) {
 			x.body = rest[:length:length]
+			c.noteRest(rest[length:])
 			c.dispatch(x)
 			return int(length)
 		}
@@ -89,7 +97,7 @@ func (c *conn) beginBody(x *exchange, rest []byte) int {
 	x.copyRequest()
 	x.inbound = &inbound{decoder: httpwire.NewDecoder(length, limit), streamed: streamed}
 	c.reading, x.ownsBody = x, true
-	if streamed {
+	if x.recount(); streamed {
 		c.dispatch(x)
 	}
 	return 0
@@ -128,10 +136,11 @@ func (c *conn) readBody(x *exchange, data []byte) int {
 	}
 	last := in.decoder.Done()
 	if in.progress += len(piece); last {
+		c.noteRest(data[n:])
 		c.doneReading()
 	} else if in.progress >= bodyQuantum || in.streamed && len(piece) > 0 {
 		in.progress = 0
-		c.extendDeadline()
+		c.extend(forBody)
 	}
 	switch {
 	case !in.streamed:
@@ -154,6 +163,7 @@ func (x *exchange) gather(piece []byte) {
 			room = min(room, int64(len(piece))+left)
 		}
 		x.body = append(slices.Grow([]byte(nil), len(x.body)+int(room)), x.body...)
+		x.recount()
 	}
 	x.body = append(x.body, piece...)
 }
@@ -161,7 +171,7 @@ func (x *exchange) gather(piece []byte) {
 func (c *conn) doneReading() {
 	if c.reading != nil {
 		c.reading = nil
-		c.stopDeadline()
+		c.await(nothing)
 	}
 }
 
@@ -169,6 +179,9 @@ func (c *conn) doneReading() {
 func (c *conn) dispatch(x *exchange) {
 	x.lend()
 	c.enqueue(x)
+	if c.stopsAfter(x) && c.reading == nil {
+		x.head.Last = true // or a client that keeps its pipeline full would never be told
+	}
 	x.running = true
 	x.runHandler()
 	x.running = false
@@ -183,7 +196,7 @@ func (c *conn) dispatch(x *exchange) {
 		if r.gathered() >= replyBuffer {
 			r.flush()
 		}
-		if c.draining {
+		if c.stopping() {
 			x.announceShutdown()
 		}
 	}
@@ -201,16 +214,29 @@ func (c *conn) dispatch(x *exchange) {
 
 // expectNoMore has later input discarded, if x was the last request and is all in.
 func (c *conn) expectNoMore(x *exchange) {
-	if (x.head.Last || x.reply.closes) && !x.head.HasUpgrade && c.reading == nil {
+	if (x.head.Last || x.reply.closes) && !x.head.HasUpgrade && !x.mayHijack && c.reading == nil {
 		c.state = max(c.state, ending)
 	}
+}
+
+// truncate deals with a request whose client stopped sending in the middle of it.
+func (c *conn) truncate(x *exchange) {
+	if x.inbound == nil || x.inbound.onTruncated == nil || x.reply.ended() {
+		c.refuse(x, errTruncated)
+		return
+	}
+	c.doneReading()
+	x.noteCause(bodyRefusal{errTruncated})
+	x.reply.closes = true
+	x.inbound.onTruncated()
 }
 
 // refuse answers x with an error, after the replies before it. Nothing that
 // follows is taken for a request.
 func (c *conn) refuse(x *exchange, err *refusal) {
 	dispatched := x.inbound != nil && x.inbound.streamed
-	x.tooLarge = err.status == http.StatusRequestEntityTooLarge
+	tooLarge := err.status == http.StatusRequestEntityTooLarge
+	x.refusedEarly = tooLarge || err == errMemory
 	c.doneReading()
 	c.state = max(c.state, ending)
 	if x.raw == nil {
@@ -223,7 +249,7 @@ func (c *conn) refuse(x *exchange, err *refusal) {
 	}
 	if !x.reply.ended() {
 		var cause error = err
-		if x.inbound != nil || x.tooLarge {
+		if x.inbound != nil || tooLarge {
 			cause = bodyRefusal{err}
 		}
 		x.noteCause(cause)

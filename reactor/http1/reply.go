@@ -28,6 +28,7 @@ const (
 	stream                // by the handler's length; without one, the head picks from the next two
 	chunks
 	untilClose
+	headless // nothing is sent, not even a head
 )
 
 // A reply is what a handler has said so far. It is put into wire form only when

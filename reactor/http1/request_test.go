@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
@@ -267,5 +268,22 @@ func TestRequestsAreServedAsPeopleTypeThem(t *testing.T) {
 		c.send("GET / HTTP/1.1\r\nHost: /run/a.sock\r\n\r\n").ok("/||/run/a.sock||")
 		assert.True(t, c.send(getHead, "X: 1\n\n", get("/hidden")).ok("/||a|1|").Close, "a proxy may have seen one request")
 		c.closed()
+	})
+}
+
+func TestPausedUploadIsNotBlamedForTheSizeOfARead(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		body := pattern(300 << 10)
+		s.serveOn(func(w *Response, r *Request) {
+			var got []byte
+			r.OnBody(func(piece []byte, last bool) {
+				if got = append(got, piece...); last {
+					say(w, string(got))
+				}
+				r.PauseBody()
+				s.loop.SetTimeout(time.Millisecond, r.ResumeBody)
+			})
+		}, &Config{MaxHeader: 4 << 10, StreamBody: streamAll}, &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{MaxUnconsumed: 8 << 10}})
+		s.dial().send(post("/", body)).ok(body)
 	})
 }

@@ -112,7 +112,7 @@ func write[T httpwire.Text](w *Response, p T) (int, error) {
 		if err := sendBody(x, p); err != nil {
 			return 0, err
 		}
-	case r.life == flushed && len(r.body)+len(p) > maxWaiting:
+	case (r.deferred || r.life == flushed) && x.overflows(len(p)):
 		x.conn.abort(reactor.ErrQueueFull)
 		return 0, reactor.ErrQueueFull
 	default:
@@ -201,7 +201,9 @@ func (w *Response) OnDrain(fn func()) {
 // refused, or a callback panicked. The Response and Request are over by then.
 //
 // A client that has only finished sending still gets its reply. One that has
-// closed its socket is told apart within a second or so, or at the next Write.
+// closed its socket is told apart within a second, or at the next Write. In the
+// middle of a body that is not chunked there is no telling, and the client counts
+// as gone if nothing is written in the 3 s after it finished sending.
 func (w *Response) OnAbort(fn func(cause error)) {
 	if x := w.use("http1.Response.OnAbort"); x != nil {
 		x.ensureHooks().onAbort = fn
@@ -213,7 +215,7 @@ func (w *Response) OnAbort(fn func(cause error)) {
 func (w *Response) OnShutdown(fn func()) {
 	if x := w.use("http1.Response.OnShutdown"); x != nil {
 		x.ensureHooks().onShutdown = fn
-		if x.conn.draining && !x.running {
+		if x.conn.stopping() && !x.running {
 			x.announceShutdown()
 		}
 	}

@@ -40,16 +40,20 @@ func simulate(t *testing.T, test func(t *testing.T, s *rig)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newRig(t)) })
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, options ...reactor.Option) *rig {
 	s := &rig{t: t, stopped: make(chan struct{})}
-	s.loop = reactortest.New(t, reactor.WithErrorHandler(func(err error) { s.reported = append(s.reported, err) }))
+	s.loop = reactortest.New(t, append(options, reactor.WithErrorHandler(func(err error) { s.reported = append(s.reported, err) }))...)
 	return s
 }
 
 func (s *rig) serve(h Handler, cfg *Config) *rig { return s.serveOn(h, cfg, nil) }
 
 func (s *rig) serveOn(h Handler, cfg *Config, listen *reactor.ListenConfig) *rig {
-	ln, err := s.loop.Listen("tcp", "127.0.0.1:0", NewServer(s.loop, h, cfg).NewHandler, listen)
+	return s.run(NewServer(s.loop, h, cfg).NewHandler, listen)
+}
+
+func (s *rig) run(newHandler func() reactor.Handler, listen *reactor.ListenConfig) *rig {
+	ln, err := s.loop.Listen("tcp", "127.0.0.1:0", newHandler, listen)
 	require.NoError(s.t, err)
 	s.addr = ln.Addr().String()
 	go func() {

@@ -15,8 +15,6 @@ const (
 	replyBuffer = 64 << 10
 	// smallBody is the largest body that is worth copying, to save a call of Write.
 	smallBody = 1 << 10
-	// maxWaiting bounds a reply that waits its turn and ignores Full.
-	maxWaiting = 64 << 20
 )
 
 func (c *conn) enqueue(x *exchange) {
@@ -40,11 +38,11 @@ func (c *conn) advance() {
 // advanceFirst takes the first reply one step on, if it can go.
 func (c *conn) advanceFirst(x *exchange) bool {
 	r := &x.reply
-	switch complete := r.ended() && !x.running; {
+	switch complete := (r.ended() || x.switches()) && !x.running; {
 	case r.started() && complete:
 		c.finish(x)
 		return true
-	case !r.started() && (complete || r.framing != whole) && !c.rc.Full():
+	case !r.started() && (complete || r.framing != whole) && !c.behind():
 		c.start(x)
 		return true
 	}
@@ -59,8 +57,15 @@ func (c *conn) advanceFirst(x *exchange) bool {
 // start writes a reply's head, and as much of its body as there is.
 func (c *conn) start(x *exchange) {
 	r, s := &x.reply, c.srv
-	r.closes = r.status != http.StatusSwitchingProtocols && (r.closes || c.endsWith(x))
-	out, body := x.appendHead(append(s.out[:0], r.interim...)), r.body
+	r.closes = r.status != http.StatusSwitchingProtocols && (r.closes || c.endsWith(x) || c.stopsAfter(x))
+	out, body := append(s.out[:0], r.interim...), r.body
+	if r.framing != headless {
+		out = x.appendHead(out)
+	}
+	if r.framing == untilClose {
+		// Closing the loop would otherwise end the body as if it were whole.
+		c.closeHook = s.loop.OnClose(c.close)
+	}
 	switch {
 	case !x.hasBody():
 		body = nil
@@ -79,7 +84,7 @@ func (c *conn) start(x *exchange) {
 	}
 	r.life = sending
 	x.recount()
-	if x.isHead {
+	if x.isHead && !x.switches() {
 		x.abandon(http.ErrBodyNotAllowed)
 		r.life = sent
 	}
@@ -87,8 +92,9 @@ func (c *conn) start(x *exchange) {
 
 // writeHead writes bytes that begin with a status line.
 func (c *conn) writeHead(p []byte) {
-	_, _ = c.rc.Write(p[c.sentAhead:]) // OnClose follows a failure.
-	c.sentAhead = 0
+	if len(p) > 0 {
+		_, _ = c.rc.Write(p[c.probe.takeSentAhead():]) // OnClose follows a failure.
+	}
 }
 
 // interim sends a 1xx reply other than 101, as soon as the replies before it have
@@ -112,7 +118,7 @@ func (x *exchange) isUsual() bool {
 	return r.life == ready && r.framing == whole && r.status == http.StatusOK && len(r.body) <= smallBody &&
 		!r.deferred && !r.sized && !r.closes && r.trailers == nil &&
 		!x.isHead && !x.head.HTTP10 && !x.head.Last && x.inbound == nil &&
-		c.first == x && !c.draining && c.srv.cfg.OnDone == nil
+		c.first == x && c.probe == nil && c.srv.cfg.OnDone == nil
 }
 
 // sendUsual is advance without the cases that isUsual has ruled out.
@@ -125,6 +131,9 @@ func (c *conn) sendUsual(x *exchange) {
 	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), httpwire.CRLF...), r.body...)
 	_, _ = c.rc.Write(s.out) // OnClose follows a failure.
 	c.first, c.last, c.inFlight = nil, nil, 0
+	if x.charged != 0 {
+		x.uncount()
+	}
 	s.pool.put(x)
 }
 
@@ -135,9 +144,9 @@ func (c *conn) endsWith(x *exchange) bool {
 		return true
 	case c.reading == x:
 		// A client that still awaits 100 Continue may or may not send its body.
-		return c.draining || x.head.Expects || x.reply.ended() && !x.inbound.worthSkipping()
+		return x.head.Expects || x.reply.ended() && !x.inbound.worthSkipping()
 	}
-	return c.draining && x.next == nil && c.reading == nil
+	return false
 }
 
 // sendHeld writes the body that was gathered before the head left.
@@ -176,6 +185,7 @@ func sendBody[T httpwire.Text](x *exchange, p T) (err error) {
 }
 
 func (x *exchange) beginPiece(size int64) {
+	x.conn.probe.noteWrite()
 	if s := x.conn.srv; x.reply.framing == chunks {
 		s.out = httpwire.AppendChunkSize(s.out[:0], size)
 		_, _ = x.conn.rc.Write(s.out) // If this fails, so does the next.
@@ -191,13 +201,31 @@ func (x *exchange) endPiece() (err error) {
 
 // finish completes the reply at the front, and takes it off the queue.
 func (c *conn) finish(x *exchange) {
-	r := &x.reply
 	if c.first = x.next; c.first == nil {
 		c.last = nil
 	}
 	c.inFlight--
 	x.next = nil
 	x.release()
+	if x.switches() {
+		c.handOver(x)
+	} else {
+		c.endReply(x)
+	}
+	c.retireSent(nil)
+	if c.srv.cfg.OnDone != nil && !x.switches() && (c.rc.Full() || c.rc.Closed() && c.state != closed) {
+		x.body = nil
+		x.copyRequest()
+		x.recount()
+		c.sending = x // Its outcome is known at OnDrain or OnClose.
+		return
+	}
+	x.retire()
+}
+
+// endReply writes the end of a reply, and closes the connection if none can follow.
+func (c *conn) endReply(x *exchange) {
+	r := &x.reply
 	if x.short() {
 		x.noteCause(errCutOff)
 		r.life = cutOff
@@ -205,24 +233,18 @@ func (c *conn) finish(x *exchange) {
 	if r.framing == chunks && r.life == sent {
 		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.out[:0], r.trailers))
 	}
-	upgrades := r.status == http.StatusSwitchingProtocols
+	// Closing fails only if the connection is closing already.
 	switch {
-	case upgrades:
-		c.upgrade(x.hooks.upgrade)
 	case r.life == cutOff && r.framing == untilClose:
 		// An orderly close is how such a body ends, so only a reset shows the fault.
-		c.abort(errCutOff)
-	case !r.closes && r.life == sent && (c.first != nil || !c.endsWith(x)):
-	case c.reading == x || x.tooLarge:
-		c.linger()
+		c.abandonAll(ErrClientGone)
+		_ = c.rc.CloseWithError(errCutOff)
+	case !r.closes && r.life == sent && !c.endsWith(x) && r.status != http.StatusSwitchingProtocols:
+	case c.reading == x || x.refusedEarly:
+		// Many clients read nothing until they have sent their whole body.
+		c.abandonAll(ErrClientGone)
+		_ = c.rc.CloseAfterUpload()
 	default:
 		c.close()
 	}
-	c.retireSent(nil)
-	if c.srv.cfg.OnDone != nil && !upgrades && (c.rc.Full() || c.rc.Closed() && c.state != closed) {
-		x.copyRequest()
-		c.sending = x // Its outcome is known at OnDrain or OnClose.
-		return
-	}
-	x.retire()
 }

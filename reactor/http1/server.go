@@ -38,5 +38,5 @@ func NewServer(l *reactor.Loop, h Handler, cfg *Config) *Server {
 }
 
 // NewHandler returns the handler for one connection. It takes over that
-// connection's idle timeout.
+// connection's idle timeout. It can also be given to [reactor.Conn.SetHandler].
 func (s *Server) NewHandler() reactor.Handler { return &conn{srv: s} }

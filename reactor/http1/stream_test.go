@@ -75,7 +75,7 @@ func TestStreamThatIgnoresFullIsAborted(t *testing.T) {
 			s.dial().send(get("/hold"), get("/hold"))
 			s.onLoop(func() {
 				_, _ = s.held[waiting].WriteString(strings.Repeat("x", 1<<19))
-				_, err := s.held[waiting].Write(make([]byte, 2<<20+waiting*maxWaiting))
+				_, err := s.held[waiting].Write(make([]byte, 2<<20))
 				assert.ErrorIs(t, err, reactor.ErrQueueFull)
 			})
 			require.Len(t, s.aborts, 2)

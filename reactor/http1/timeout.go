@@ -6,68 +6,24 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
-// Two clocks watch a client. A request that has arrived in part has a timer of
-// its own. Every other limit is a length of silence, and they share the
-// connection's idle timeout: it is set to the shortest of them, and only when it
-// fires do we work out which one applies. A simple request touches neither.
-
-// shutdownHeaderTimeout keeps a slow header from using up the shutdown's grace.
-const shutdownHeaderTimeout = time.Second
-
-// watchRequest runs the deadline only while it is the client that we wait for.
-func (c *conn) watchRequest() {
-	if c.reading == nil || !c.mayRead() || c.rc.Full() && !c.rc.Reading() {
-		c.stopDeadline()
-		return
-	}
-	if limit := c.requestTimeout(); c.deadline == nil && limit != never {
-		c.deadline = c.srv.loop.SetTimeout(limit, c.deadlinePassed)
-	}
-}
-
-func (c *conn) requestTimeout() time.Duration {
-	switch cfg := &c.srv.cfg; {
-	case c.inBody():
-		return cfg.BodyTimeout
-	case c.draining:
-		return min(cfg.HeaderTimeout, shutdownHeaderTimeout)
-	default:
-		return cfg.HeaderTimeout
-	}
-}
-
-func (c *conn) extendDeadline() {
-	if c.deadline != nil {
-		c.deadline.Reset(c.requestTimeout())
-	}
-}
-
-func (c *conn) stopDeadline() {
-	if c.deadline != nil {
-		c.deadline.Stop()
-		c.deadline = nil
-	}
-}
-
-func (c *conn) deadlinePassed() {
-	c.deadline = nil
-	switch {
-	case c.rc.Full() && !c.rc.Reading(): // OnDrain starts it again.
-	case c.inBody():
-		c.refuse(c.reading, errSlowBody)
-	default:
-		c.refuse(c.reading, errSlowHeader)
-	}
-}
+// The limits that are a length of silence share the connection's idle timeout. It
+// is set to the shortest of them, and only when it fires do we work out which one
+// applies. So a simple request touches no timer.
 
 // touch notes that the silence is over.
 func (c *conn) touch() {
-	shortest := min(c.srv.cfg.IdleTimeout, c.srv.cfg.WriteTimeout)
-	if c.period == shortest && c.quiet == 0 || c.stalled && c.rc.Queued() > 0 {
-		return
+	c.extend(forTurn)
+	if shortest := min(c.srv.cfg.IdleTimeout, c.srv.cfg.WriteTimeout); c.period != shortest || c.quiet != 0 {
+		c.endSilence(shortest)
 	}
-	c.quiet, c.stalled = 0, false
-	c.setPeriod(shortest)
+}
+
+func (c *conn) endSilence(period time.Duration) {
+	// Writing more to a client that takes nothing must not restart its clock.
+	if stalled := c.quiet < 0 && c.rc.Undelivered() > 0; !stalled {
+		c.quiet = 0
+		c.setPeriod(period)
+	}
 }
 
 func (c *conn) setPeriod(d time.Duration) {
@@ -77,24 +33,28 @@ func (c *conn) setPeriod(d time.Duration) {
 	c.rc.SetIdleTimeout(d)
 }
 
+// stalling is the value of conn.quiet while the period is a WriteTimeout for output that is stuck.
+const stalling = -1
+
 func (c *conn) OnTimeout(*reactor.Conn) {
-	if c.state == closed {
-		c.close() // It was lingering.
+	if c.rc.Closed() { // The client has gone, and a handler that lost output stays paused.
+		c.rc.Abort(nil)
 		return
 	}
-	if c.stalled = c.rc.Queued() > 0; c.stalled {
+	if c.rc.Undelivered() > 0 {
 		c.checkStall()
 		return
 	}
-	c.quiet += c.period
-	limit, expire := c.patience()
-	switch {
+	c.quiet = max(c.quiet, 0) + c.period
+	switch limit := c.patience(); {
 	case limit == never:
 		c.setPeriod(never)
 	case c.quiet < limit:
 		c.setPeriod(limit - c.quiet)
+	case c.state == fresh:
+		c.refuse(c.newExchange(), errSlowHeader)
 	default:
-		expire()
+		c.close()
 	}
 }
 
@@ -104,22 +64,18 @@ func (c *conn) checkStall() {
 	case c.period >= limit:
 		c.abort(errStalled)
 	case limit != never:
-		c.quiet = 0
+		c.quiet = stalling
 		c.setPeriod(limit)
 	}
 }
 
-// patience returns how much silence the connection's state allows, and what follows it.
-func (c *conn) patience() (limit time.Duration, expire func()) {
-	cfg := &c.srv.cfg
+// patience returns how much silence the connection's state allows.
+func (c *conn) patience() time.Duration {
 	switch {
 	case c.state == fresh:
-		return cfg.HeaderTimeout, func() { c.refuse(c.newExchange(), errSlowHeader) }
-	case c.sawEOF || c.first == nil && c.reading == nil:
-		return cfg.IdleTimeout, c.close
-	case c.paused && !c.inBody() && !c.mayUpgrade():
-		// Reading has to go on at some point, or we would never learn that the client has gone.
-		return cfg.IdleTimeout, func() { c.refuse(c.newExchange(), errInFlight) }
+		return c.srv.cfg.HeaderTimeout
+	case c.rc.InputEnded() || c.first == nil && c.reading == nil:
+		return c.srv.cfg.IdleTimeout
 	}
-	return never, nil
+	return never
 }

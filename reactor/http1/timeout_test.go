@@ -102,3 +102,21 @@ func TestStalledWriteIsAborted(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatArrivedInTimeIsServedAfterAStall(t *testing.T) {
+	request := post("/", "ab")
+	for _, sentBefore := range []int{0, 5, len(request) - 1} {
+		simulate(t, func(t *testing.T, s *rig) {
+			s.serve(s.routes, nil)
+			unused, used := s.dial(), s.dial()
+			used.send(get("/")).ok("/")
+			unused.send(request[:sentBefore])
+			used.send(request[:sentBefore])
+			s.onLoop(func() { time.Sleep(time.Hour) })
+			unused.send(request[sentBefore:])
+			used.send(request[sentBefore:])
+			unused.ok("/ab")
+			used.ok("/ab")
+		})
+	}
+}

@@ -19,24 +19,28 @@ import (
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
-// serveTLS returns a function that dials the server, and gives the TLS end to write to.
-func (s *rig) serveTLS(h Handler, cfg *Config) func() (*client, *tls.Conn) {
+// tlsPair returns matching configs for the host "a".
+func tlsPair(t *testing.T) (server, client *tls.Config) {
 	public, private, err := ed25519.GenerateKey(nil)
-	require.NoError(s.t, err)
+	require.NoError(t, err)
 	template := &x509.Certificate{DNSNames: []string{"a"}, NotAfter: time.Now().Add(time.Hour)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	require.NoError(s.t, err)
+	require.NoError(t, err)
 	cert, err := x509.ParseCertificate(der)
-	require.NoError(s.t, err)
+	require.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AddCert(cert)
+	server = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}}
+	return server, &tls.Config{RootCAs: roots, ServerName: "a"}
+}
 
-	s.serveOn(h, cfg, &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{
-		TLS: &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}},
-	}})
+// serveTLS returns a function that dials the server, and gives the TLS end to write to.
+func (s *rig) serveTLS(h Handler, cfg *Config) func() (*client, *tls.Conn) {
+	server, trusting := tlsPair(s.t)
+	s.serveOn(h, cfg, &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: server}})
 	return func() (*client, *tls.Conn) {
 		c := s.dial()
-		secured := tls.Client(c.Conn, &tls.Config{RootCAs: roots, ServerName: "a"})
+		secured := tls.Client(c.Conn, trusting)
 		c.in = bufio.NewReader(secured)
 		return c, secured
 	}

@@ -145,3 +145,32 @@ func TestPanicInTheNextHandlerEndsOnlyItsConnection(t *testing.T) {
 		s.dial().send(get("/")).ok("/")
 	})
 }
+
+// A hesitant protocol pauses or aborts as soon as it has the connection.
+type hesitant struct {
+	shouter
+	aborts bool
+}
+
+func (h *hesitant) OnOpen(c *reactor.Conn) {
+	if h.events = append(h.events, "open"); h.aborts {
+		c.Abort(nil)
+		return
+	}
+	c.PauseRead()
+	c.Loop().SetTimeout(time.Second, func() {
+		h.events = append(h.events, "resume")
+		c.ResumeRead()
+	})
+}
+
+func TestEventsAfterAnUpgradeKeepTheHandlerContract(t *testing.T) {
+	for aborts, want := range map[bool][]string{true: {"open", "close"}, false: {"open", "resume", "eof", "close"}} {
+		simulate(t, func(t *testing.T, s *rig) {
+			h := &hesitant{aborts: aborts}
+			closeWrite(s.serve(s.upgrading(h), nil).dial().send(upgradeRequest("/later")))
+			pass(time.Minute)
+			assert.Equal(t, want, h.events)
+		})
+	}
+}
