@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/examples/e2e/internal/rig"
-	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1"
 )
 
@@ -29,25 +26,10 @@ func TestHTTPAdapterRunsChiWithItsMiddleware(t *testing.T) {
 	})
 
 	cert := rig.NewCertificate(t)
-	pair, err := tls.LoadX509KeyPair(cert.CertFile, cert.KeyFile)
-	require.NoError(t, err)
-	loop, err := reactor.New()
-	require.NoError(t, err)
-	defer loop.Close()
-	server := http1.NewServer(loop, http1.Adapt(router, nil), &http1.Config{StreamBody: func(*http1.Request) bool { return true }})
-	listener, err := loop.Listen("tcp", "127.0.0.1:0", server.NewHandler, &reactor.ListenConfig{
-		ConnConfig: reactor.ConnConfig{TLS: &tls.Config{Certificates: []tls.Certificate{pair}}},
-	})
-	require.NoError(t, err)
-	req, err := http.NewRequest(http.MethodPut, "https://"+listener.Addr().String()+"/users/ada", strings.NewReader(strings.Repeat("x", 20<<20)))
+	addr := serveOnLoop(t, http1.Adapt(router, nil), &http1.Config{StreamBody: func(*http1.Request) bool { return true }}, serverConfigOf(t, cert))
+	req, err := http.NewRequest(http.MethodPut, "https://"+addr+"/users/ada", strings.NewReader(strings.Repeat("x", 20<<20)))
 	require.NoError(t, err)
 	req.Header.Set("X-Request-Id", "7")
-	stopped := make(chan error)
-	go func() { stopped <- loop.Run(context.Background()) }()
-	defer func() {
-		loop.Shutdown(rig.Patience)
-		assert.NoError(t, <-stopped)
-	}()
 
 	res, err := (&http.Transport{TLSClientConfig: cert.Client}).RoundTrip(req)
 	require.NoError(t, err)

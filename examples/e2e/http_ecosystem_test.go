@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	coder "github.com/coder/websocket"
+	"github.com/gin-gonic/gin"
+	gorilla "github.com/gorilla/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/evloop/evloop/examples/e2e/internal/rig"
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1"
+)
+
+// serveOnLoop runs a server until the test ends, and returns its address. Its shutdown must be clean.
+func serveOnLoop(t *testing.T, h http1.Handler, cfg *http1.Config, secure *tls.Config) string {
+	loop, err := reactor.New(reactor.WithErrorHandler(func(err error) { t.Error(err) }))
+	require.NoError(t, err)
+	listener, err := loop.Listen("tcp", "127.0.0.1:0", http1.NewServer(loop, h, cfg).NewHandler,
+		&reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: secure}})
+	require.NoError(t, err)
+	stopped := make(chan error)
+	go func() { stopped <- loop.Run(context.Background()) }()
+	t.Cleanup(func() {
+		loop.Shutdown(rig.Patience)
+		assert.NoError(t, <-stopped)
+		assert.NoError(t, loop.Close())
+	})
+	return listener.Addr().String()
+}
+
+func serverConfigOf(t *testing.T, cert rig.Certificate) *tls.Config {
+	pair, err := tls.LoadX509KeyPair(cert.CertFile, cert.KeyFile)
+	require.NoError(t, err)
+	return &tls.Config{Certificates: []tls.Certificate{pair}}
+}
+
+func TestHTTPAdapterRunsAGinStream(t *testing.T) {
+	gin.SetMode(gin.ReleaseMode)
+	router, read, sawDeparture := gin.New(), make(chan struct{}), make(chan bool, 1)
+	router.GET("/events", func(c *gin.Context) {
+		n := 0
+		sawDeparture <- c.Stream(func(io.Writer) bool {
+			select {
+			case <-read:
+				n++
+				c.SSEvent("", n)
+			case <-c.Request.Context().Done():
+			}
+			return true
+		})
+	})
+	addr := serveOnLoop(t, http1.Adapt(router, nil), nil, nil)
+	go func() { read <- struct{}{} }()
+	res, err := (&http.Client{Timeout: rig.Patience}).Get("http://" + addr + "/events")
+	require.NoError(t, err)
+	for n := 1; n <= 3; n++ {
+		want := fmt.Sprintf("data:%d\n\n", n)
+		got, err := io.ReadAll(io.LimitReader(res.Body, int64(len(want))))
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+		read <- struct{}{}
+	}
+	require.NoError(t, res.Body.Close())
+	assert.True(t, <-sawDeparture)
+}
+
+func gorillaEcho(w http.ResponseWriter, r *http.Request) {
+	conn, err := new(gorilla.Upgrader).Upgrade(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	for {
+		kind, message, err := conn.ReadMessage()
+		if err != nil || conn.WriteMessage(kind, message) != nil {
+			return
+		}
+	}
+}
+
+func coderEcho(w http.ResponseWriter, r *http.Request) {
+	conn, err := coder.Accept(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.CloseNow() }()
+	conn.SetReadLimit(-1)
+	for {
+		kind, message, err := conn.Read(r.Context())
+		if err != nil || conn.Write(r.Context(), kind, message) != nil {
+			return
+		}
+	}
+}
+
+func TestHTTPAdapterRunsWebSocketLibraries(t *testing.T) {
+	backend := httptest.NewServer(http.HandlerFunc(gorillaEcho))
+	defer backend.Close()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: backend.Listener.Addr().String()})
+	cert := rig.NewCertificate(t)
+	for name, h := range map[string]http.HandlerFunc{"gorilla": gorillaEcho, "coder": coderEcho, "ReverseProxy": proxy.ServeHTTP} {
+		for scheme, secure := range map[string]*tls.Config{"ws": nil, "wss": serverConfigOf(t, cert)} {
+			t.Run(name+" "+scheme, func(t *testing.T) {
+				addr := serveOnLoop(t, http1.Adapt(h, nil), nil, secure)
+				conn, res, err := (&gorilla.Dialer{TLSClientConfig: cert.Client}).Dial(scheme+"://"+addr, nil)
+				require.NoError(t, err)
+				defer res.Body.Close()
+				defer conn.Close()
+				require.NoError(t, conn.SetReadDeadline(time.Now().Add(rig.Patience)))
+				for _, message := range []string{"hello", strings.Repeat("x", 4<<20)} {
+					require.NoError(t, conn.WriteMessage(gorilla.TextMessage, []byte(message)))
+					_, got, err := conn.ReadMessage()
+					require.NoError(t, err)
+					require.True(t, message == string(got))
+				}
+				require.NoError(t, conn.WriteMessage(gorilla.CloseMessage, gorilla.FormatCloseMessage(gorilla.CloseNormalClosure, "")))
+				_, _, err = conn.ReadMessage()
+				assert.True(t, gorilla.IsCloseError(err, gorilla.CloseNormalClosure), err)
+			})
+		}
+	}
+}
+
+func TestHTTPOnePortServesTheLoopHTTP2AndGRPC(t *testing.T) {
+	statuses, rpc := health.NewServer(), grpc.NewServer()
+	grpc_health_v1.RegisterHealthServer(rpc, statuses)
+	mux := http.NewServeMux()
+	mux.Handle("/grpc.health.v1.Health/", rpc)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", r.TLS.NegotiatedProtocol) })
+	cert := rig.NewCertificate(t)
+	addr := serveOnLoop(t, func(w *http1.Response, _ *http1.Request) { _, _ = w.WriteString("on the loop") },
+		&http1.Config{HTTP2: mux}, serverConfigOf(t, cert))
+
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(cert.Client)))
+	require.NoError(t, err)
+	defer conn.Close()
+	updates, err := grpc_health_v1.NewHealthClient(conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{})
+	require.NoError(t, err)
+	expect := func(want grpc_health_v1.HealthCheckResponse_ServingStatus) {
+		update, err := updates.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, want, update.GetStatus())
+	}
+	expect(grpc_health_v1.HealthCheckResponse_SERVING)
+
+	for version, want := range map[string]string{"--http1.1": "on the loop", "--http2": "HTTP/2.0 h2"} {
+		got, err := exec.CommandContext(ctx, rig.Tool(t, "curl"), "-sS", "--noproxy", "*", version, "--cacert", cert.CertFile, "https://"+addr).CombinedOutput()
+		require.NoError(t, err, "%s", got)
+		assert.Equal(t, want, string(got))
+	}
+	statuses.Shutdown()
+	expect(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
+}
