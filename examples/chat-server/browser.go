@@ -13,7 +13,6 @@ type browser struct {
 	websocket.BaseHandler
 	site   *site
 	conn   *websocket.Conn
-	socket account // under conn
 	member *member
 	lag    lag
 	shown  *room // the room whose recent lines it has
@@ -153,7 +152,7 @@ func (b *browser) write(message websocket.Prepared, counted int) {
 // echo lets the page show its own lines where everyone else sees them.
 func (b *browser) echo(e *event) { b.send(e) }
 
-func (b *browser) account() account { return b.socket }
+func (b *browser) account() account { return b.conn }
 
 func (b *browser) placed() {
 	r := b.member.room

@@ -71,8 +71,16 @@ func newHub(loop *reactor.Loop, lim limits) *hub {
 		others:    alone{},
 	}
 	h.openRoom(lobby)
-	loop.OnShutdown(func() { h.tellAll(noticef("the server is shutting down")) })
+	loop.OnShutdown(h.sayGoodbye)
 	return h
+}
+
+// sayGoodbye is the last chance to tell senders of private lines that are still unconfirmed.
+func (h *hub) sayGoodbye() {
+	for _, m := range h.names {
+		m.returnLetters()
+	}
+	h.tellAll(noticef("the server is shutting down"))
 }
 
 // admit lets m in, under a name that is free. If the server is full it turns m away, and returns false.

@@ -75,6 +75,16 @@ func TestSenderIsToldWhenTheRecipientsServerIsLost(t *testing.T) {
 	})
 }
 
+func TestSenderIsToldBeforeAShutdown(t *testing.T) {
+	withServer(t, roomy, func(t *testing.T, s *server) {
+		fox := s.enter("fox", "den")
+		s.openDead("name=otter")
+		fox.ask("/msg otter psst")
+		s.hub.loop.Shutdown(time.Minute)
+		fox.hears(psstReturned, "* the server is shutting down")
+	})
+}
+
 func TestUnconfirmedLinesAreBounded(t *testing.T) {
 	withCluster(t, func(t *testing.T, c *cluster) {
 		c.west.enter("otter", "lobby")

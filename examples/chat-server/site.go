@@ -79,7 +79,6 @@ func refuse(w *http1.Response, status int) {
 func (s *site) upgrade(w *http1.Response, r *http1.Request) {
 	query, _ := url.ParseQuery(r.RawQuery()) // what is malformed counts as not given
 	b := &browser{
-		socket:       r.Conn(),
 		site:         s,
 		token:        cmp.Or(query.Get("token"), rand.Text()),
 		wantName:     query.Get("name"),

@@ -18,12 +18,12 @@ type terminal struct {
 	frame.BaseHandler
 	hub     *hub
 	conn    *reactor.Conn
-	member  member
 	lag     lag
 	written int64 // bytes of lines, ever
 	crlf    bool  // the client has shown itself to be telnet, whose lines end that way
 
 	awaitsReceipt bool // checkReceipts is due
+	member        member
 }
 
 // newTerminal returns the handler for one connection.
