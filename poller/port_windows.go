@@ -1,7 +1,6 @@
 package poller
 
 import (
-	"errors"
 	"os"
 	"sync"
 	"syscall"
@@ -96,7 +95,7 @@ func (p *port) take(room []completion, block bool) ([]completion, error) {
 	switch {
 	case int32(ok) != 0:
 		return room[:n], nil
-	case errors.Is(errno, windows.WAIT_TIMEOUT):
+	case errno == windows.WAIT_TIMEOUT:
 		return nil, nil
 	}
 	return nil, os.NewSyscallError("GetQueuedCompletionStatusEx", errno)

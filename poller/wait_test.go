@@ -72,6 +72,18 @@ func TestInputEndsAWaitWithoutDeadline(t *testing.T) {
 	})
 }
 
+func TestPollAllocatesNothing(t *testing.T) {
+	p, events := newPoller(t), make([]Event, 4)
+	ours, _ := socketPair(t)
+	require.NoError(t, p.Add(ours.fd, 1, Read))
+	assert.Zero(t, testing.AllocsPerRun(10, func() {
+		for _, interest := range []Interest{Write, Read} {
+			_ = p.Modify(ours.fd, 1, interest)
+			_, _ = p.Poll(events)
+		}
+	}))
+}
+
 func TestEarlyWakeUpsEndOneWait(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, p rig) {
 		for range 2 {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -85,7 +86,7 @@ func TestFailedDialGivesOnCloseAloneWithTheErrorOfPackageNet(t *testing.T) {
 		r.mustRun()
 		assert.Equal(t, []string{"close"}, p.events)
 		_, want := net.Dial(test.network, test.addr)
-		require.EqualError(t, p.err, strings.Replace(want.Error(), "connectex", "connect", 1)) // net's call on Windows
+		require.EqualError(t, p.err, strings.Replace(socket.Portable(want).Error(), "connectex", "connect", 1)) // net's call on Windows
 	}
 	p := new(probe)
 	r.Dial("udp", dead.Addr().String(), p, nil)

@@ -201,7 +201,7 @@ func TestListenNamesWhatIsWrong(t *testing.T) {
 		cfg           *reactor.ListenConfig
 		want          string
 	}{
-		{"tcp", taken, nil, taken + ": bind: "},
+		{"tcp", taken, nil, taken + ": bind: address already in use"},
 		{"tcp", "8080", nil, "missing port"},
 		{"udp", taken, nil, "unknown network udp"},
 		{"tcp", "127.0.0.1:0", &reactor.ListenConfig{ConnConfig: withTLS(&tls.Config{})}, "needs Certificates"},

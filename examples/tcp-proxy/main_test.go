@@ -77,7 +77,7 @@ func TestUpstreamsResetIsPassedOn(t *testing.T) {
 	})).Dial()
 	fmt.Fprint(c, "x")
 	_, err := io.ReadAll(c)
-	assert.ErrorIs(t, err, syscall.ECONNRESET)
+	assert.True(t, clitest.WasReset(err), err)
 }
 
 // terminate sends SIGTERM, and returns once the proxy has acted on it.
@@ -114,8 +114,8 @@ func TestRelayThatIsCutOffIsResetOnBothSidesAndLogged(t *testing.T) {
 	proxy.Signal(syscall.SIGTERM)
 	proxy.Signal(syscall.SIGINT)
 	_, err = io.ReadAll(c)
-	assert.ErrorIs(t, err, syscall.ECONNRESET)
-	assert.ErrorIs(t, <-ends, syscall.ECONNRESET)
+	assert.True(t, clitest.WasReset(err), err)
+	assert.True(t, clitest.WasReset(<-ends))
 	exit := proxy.Wait()
 	assert.Zero(t, exit.Status)
 	assert.Contains(t, exit.Stderr, "the relay for "+c.LocalAddr().String()+" was cut off")

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 const (
@@ -40,7 +42,7 @@ func Listen(addr string, cfg *Config) (*Inspector, error) {
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		return nil, fmt.Errorf("inspect: %w", err)
+		return nil, fmt.Errorf("inspect: %w", socket.Portable(err))
 	}
 	in := New(cfg)
 	s := &server{addr: listener.Addr().(*net.TCPAddr), done: make(chan struct{})}

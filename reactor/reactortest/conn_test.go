@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
@@ -79,7 +81,7 @@ func TestDirectionsCloseSeparately(t *testing.T) {
 	likeTheKernel(t, func(t *testing.T, client, server stream) {
 		send(t, client, "question")
 		require.NoError(t, client.CloseWrite())
-		assert.ErrorIs(t, second(client.Write([]byte("more"))), syscall.EPIPE)
+		assert.ErrorIs(t, socket.Portable(second(client.Write([]byte("more")))), syscall.EPIPE)
 		assert.Equal(t, "question", readAll(t, server))
 
 		send(t, server, "answer")
@@ -112,7 +114,9 @@ func TestWritingToAClosedPeerSoonFails(t *testing.T) {
 func TestClosedConnSaysSo(t *testing.T) {
 	likeTheKernel(t, func(t *testing.T, client, server stream) {
 		assert.Equal(t, client.LocalAddr().String(), server.RemoteAddr().String())
-		assert.NoError(t, second(client.Read(nil)))
+		if _, onKernel := client.(*net.TCPConn); !onKernel || runtime.GOOS != "windows" { // where it waits for input
+			assert.NoError(t, second(client.Read(nil)))
+		}
 		blocked := make(chan error)
 		go func() { blocked <- second(client.Read(make([]byte, 1))) }()
 		require.NoError(t, client.Close())

@@ -5,12 +5,15 @@ package clitest
 import (
 	"bufio"
 	"context"
+	"errors"
 	"flag"
 	"io"
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,9 +104,18 @@ func (p *Process) Dial() *net.TCPConn {
 	return c.(*net.TCPConn)
 }
 
-// Signal sends sig to the program.
+// WasReset reports whether an error of package net is a reset, which has another number on Windows.
+func WasReset(err error) bool {
+	const winsockReset = syscall.Errno(10054)
+	return errors.Is(err, syscall.ECONNRESET) || runtime.GOOS == "windows" && errors.Is(err, winsockReset)
+}
+
+// Signal sends sig to the program. On Windows it skips the rest of the test.
 func (p *Process) Signal(sig os.Signal) {
 	p.t.Helper()
+	if runtime.GOOS == "windows" {
+		p.t.Skip("Windows sends Ctrl-C to a whole console, and not to one process")
+	}
 	require.NoError(p.t, p.cmd.Process.Signal(sig))
 }
 

@@ -45,7 +45,7 @@ func TestErrorsMatchWhatThoseOfPackageNetMatch(t *testing.T) {
 		assert.ErrorIs(t, ours, errno)
 		assert.ErrorIs(t, ours, posix)
 		assert.ErrorIs(t, Portable(theirs), posix)
-		assert.ErrorContains(t, ours, errno.Error())
+		assert.ErrorContains(t, ours, posix.Error())
 	}
 	ln := r.foreignListener("tcp", anyPort)
 	_, _, ours := r.Listen("tcp", ln.Addr().String(), new(seam.SocketOptions))

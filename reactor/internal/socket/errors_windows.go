@@ -43,10 +43,10 @@ var posixNames = map[syscall.Errno]syscall.Errno{
 }
 
 // A winsockError matches Winsock's number, as the errors of package net do, and also its POSIX
-// name, so that the loop and its users need no second spelling for Windows.
+// name, whose text it has, so that the loop and its users need no second spelling for Windows.
 type winsockError syscall.Errno
 
-func (e winsockError) Error() string   { return syscall.Errno(e).Error() }
+func (e winsockError) Error() string   { return posixNames[syscall.Errno(e)].Error() }
 func (e winsockError) Unwrap() error   { return syscall.Errno(e) }
 func (e winsockError) Timeout() bool   { return posixNames[syscall.Errno(e)].Timeout() }
 func (e winsockError) Temporary() bool { return posixNames[syscall.Errno(e)].Temporary() }
