@@ -2,6 +2,9 @@ package promise_test
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -65,26 +68,37 @@ func inUse() uint64 {
 	return m.HeapAlloc + m.StackInuse
 }
 
-// bytesPerWaitingTask starts n tasks that each wait for a promise of their own, and then ends them.
-func bytesPerWaitingTask(t testing.TB, n int) uint64 {
-	l, ended := onKernel(t), 0
-	before := inUse()
-	for range n {
-		promise.Async(t.Context(), l, func(task *promise.Task) (int, error) {
-			defer func() { ended++ }()
-			return awaitNever(task)
+// BenchmarkWaitingTasks reports the heap and stack of each of many tasks that wait.
+func BenchmarkWaitingTasks(b *testing.B) {
+	measure := func(name string, n int, start func(*testing.B, *reactor.Loop)) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				l := onKernel(b)
+				before := inUse()
+				for range n {
+					start(b, l)
+					_, _ = l.RunNoWait()
+				}
+				b.ReportMetric(float64(inUse()-before)/float64(n), "B/task")
+				require.NoError(b, l.Close())
+			}
 		})
 	}
-	each := (inUse() - before) / uint64(n)
-	require.NoError(t, l.Close())
-	require.Equal(t, n, ended)
-	return each
-}
-
-func BenchmarkHundredThousandWaitingTasks(b *testing.B) {
-	for b.Loop() {
-		b.ReportMetric(float64(bytesPerWaitingTask(b, 100_000)), "B/task")
-	}
+	measure("for a promise", 100_000, func(b *testing.B, l *reactor.Loop) { promise.Async(b.Context(), l, awaitNever) })
+	silent, err := net.Listen("tcp", "127.0.0.1:0") // its backlog is the peers
+	require.NoError(b, err)
+	defer silent.Close()
+	measure("for a line", 1000, func(b *testing.B, l *reactor.Loop) {
+		l.Dial("tcp", silent.Addr().String(), promise.Handler(b.Context(), quoteLines), nil)
+	})
+	measure("with a deadline", 100_000, func(b *testing.B, l *reactor.Loop) {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+		promise.Async(ctx, l, func(task *promise.Task) (struct{}, error) {
+			defer cancel()
+			fmt.Fprint(io.Discard, ctx)
+			return promise.Await(task, promise.Timeout(promise.Sleep(l, time.Hour), time.Hour))
+		})
+	})
 }
 
 func BenchmarkAwaitSettled(b *testing.B) {

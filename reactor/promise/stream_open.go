@@ -64,9 +64,12 @@ type server struct {
 }
 
 // OnTakeOver lets SetHandler start the task too.
-func (h *server) OnTakeOver(c *reactor.Conn) { h.OnOpen(c) }
+func (h *server) OnTakeOver(c *reactor.Conn) { c.HandOver(c.Handler()) }
 
 func (h *server) OnOpen(c *reactor.Conn) {
+	if h.stream != nil {
+		panic("promise: a Handler serves one connection, so make one for each")
+	}
 	h.stream = newStream(c)
 	reactor.Attribute(c.Loop(), h.serve)
 	start(h.ctx, c.Loop(), h.serve, func(t *Task) (none struct{}, _ error) {
@@ -105,8 +108,8 @@ func (s *Stream) endedWith(err error) bool {
 		s.failure != nil && errors.Is(err, s.failure)
 }
 
-func (h *server) OnClose(_ *reactor.Conn, err error) {
-	if h.stream != nil { // else it never opened
+func (h *server) OnClose(c *reactor.Conn, err error) {
+	if h.stream != nil && h.stream.conn == c { // else it never opened, or was refused
 		h.stream.finish(err)
 	}
 }

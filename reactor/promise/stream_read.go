@@ -26,7 +26,8 @@ type read struct {
 // gives [reactor.ErrInputTooLarge], and the stream stays open for an explanation.
 //
 // These hold for all three kinds of read. Input that has arrived is read before the error that followed
-// it. A read that its waiters have given up on, by a [Timeout], a [Race] or a context, takes no input.
+// it. A read takes its input as soon as that is there, unless its waiters have given up on it by then,
+// through a [Timeout], a [Race] or a context.
 // When the loop shuts down, the first read that finds no input at all gets [reactor.ErrShutdown];
 // a task that is in the middle of a request may read again.
 func (s *Stream) ReadLine() *Promise[string] {
@@ -114,6 +115,9 @@ func (s *Stream) serveReads() {
 	}
 	if len(s.reads) > 0 && s.conn.Paused() {
 		s.conn.ResumeRead()
+		if s.shutdown == newsWaits {
+			s.conn.Expect(0, s.serveReads) // after a look at what came during the pause
+		}
 	}
 }
 

@@ -360,3 +360,45 @@ func TestStreamTakesOverAConnectionWithItsUnconsumedInput(t *testing.T) {
 		})
 	}
 }
+
+func TestShutdownReachesATaskThatWasBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, reactor.ConnConfig{}, func(task *promise.Task, s *promise.Stream) error {
+			_ = errorOf(task, promise.Sleep(task.Loop(), time.Minute))
+			return quoteLines(task, s)
+		})
+		line := strings.Repeat("x", 20_000)
+		s.send(t, line+"\n")
+		s.Shutdown(time.Hour)
+		assert.Equal(t, reactor.ErrShutdown.Error(), strings.TrimPrefix(s.rest(t), "<"+line+">"))
+		assert.NoError(t, <-s.ran)
+	})
+}
+
+func TestCancelledTaskGetsTheInputThatItHasTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, reactor.ConnConfig{}, func(task *promise.Task, s *promise.Stream) error {
+			_ = errorOf(task, never(task.Loop()))
+			line, _ := promise.Await(task, s.ReadLine())
+			s.WriteString(fmt.Sprint(line, ", then ", errorOf(task, s.ReadLine())))
+			return nil
+		})
+		s.send(t, "taken\n")
+		s.cancel()
+		assert.Equal(t, "taken, then context canceled", s.rest(t))
+	})
+}
+
+func TestHandlerThatIsUsedTwiceRefusesTheSecondConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := reactortest.Listen(t, "tcp", "10.0.0.2:80")
+		require.NoError(t, err)
+		s := serve(t, reactor.ConnConfig{}, func(task *promise.Task, s *promise.Stream) error {
+			task.Loop().Dial("tcp", "10.0.0.2:80", s.Conn().Handler(), nil)
+			return errorOf(task, promise.Chain(s.ReadLine(), s.WriteString))
+		})
+		assert.ErrorContains(t, <-s.errs, "one connection")
+		s.send(t, "unharmed\n")
+		assert.Equal(t, "unharmed", s.rest(t))
+	})
+}

@@ -102,6 +102,7 @@ func (t *Task) Loop() *reactor.Loop { return t.scheduler.loop }
 //
 // Once the task's context has ended Await returns its error, and once the loop is closing
 // [reactor.ErrClosed], without waiting any longer. So the task returns, and its deferred calls run.
+// Only input that a [Stream] has taken already, or a connection that is made, is still delivered.
 //
 // It panics if it is called from anywhere but t's own function, such as a callback or another task.
 func Await[T any](t *Task, p *Promise[T]) (T, error) {
@@ -124,6 +125,8 @@ func Await[T any](t *Task, p *Promise[T]) (T, error) {
 func (t *Task) wait(p *state) error {
 	p.handled = true
 	switch t.noteEnd(); {
+	case t.ended != nil && p.perishable && p.settled && p.err == nil:
+		return nil
 	case t.ended != nil:
 		p.updateDemand()
 	case p.settled && t.resumed && t.scheduler.host.ExtendMicrotask():
