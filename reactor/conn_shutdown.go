@@ -8,6 +8,7 @@ type shutdownStage uint8
 const (
 	untold shutdownStage = iota
 	toldLast
+	neverTold // a stream of a child process, which ends with that; the others do not wait for it
 	told
 )
 
@@ -32,14 +33,14 @@ func (c *Conn) toldOfShutdown() bool { return c.extra != nil && c.extra.shutdown
 
 // forget follows the end of a connection's stage.
 func (s *shutdown) forget(stage shutdownStage) {
-	if stage == toldLast {
+	if stage == toldLast || stage == neverTold {
 		s.lastConns--
 	}
 }
 
 func (c *Conn) announceShutdown() {
 	s, x := &c.loop.shutdown, c.more()
-	if x.shutdown == told || x.shutdown == toldLast && !s.lastsTurn {
+	if x.shutdown == told || x.shutdown == neverTold || x.shutdown == toldLast && !s.lastsTurn {
 		return
 	}
 	if c.state == open {

@@ -42,13 +42,17 @@ func (c *Conn) closing() bool { return c.state == flushing || c.state == lingeri
 
 // open runs OnOpen, and starts what had to wait for it.
 func (c *Conn) open() {
+	c.becomeOpen()
+	c.notify(seam.OnOpen, Handler.OnOpen)
+}
+
+func (c *Conn) becomeOpen() {
 	c.state = open
 	c.in.Lift(flow.NotReady)
 	c.restartIdleTimer()
 	if c.loop.shutdown.active {
 		c.loop.shutdown.untold.push(c)
 	}
-	c.notify(seam.OnOpen, Handler.OnOpen)
 }
 
 // beginClose starts a close that delivers the output.
@@ -89,8 +93,9 @@ func (c *Conn) linger() {
 }
 
 // awaitsOnlyDelivery reports whether a close has no reason to wait for the peer's input to end.
+// Unread input makes a socket reset its peer, and does a file no harm.
 func (c *Conn) awaitsOnlyDelivery() bool {
-	return c.in.End() != flow.NotEnded || c.closeKind() == cutShort
+	return c.in.End() != flow.NotEnded || c.closeKind() == cutShort || c.network == fileNetwork
 }
 
 // finishIfDone ends a close once the peer has finished, and has everything.

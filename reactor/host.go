@@ -6,10 +6,6 @@ import (
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-func init() {
-	seam.HostOf = func(l interface{ CheckGoroutine(string) }) seam.Host { return (*host)(l.(*Loop)) }
-}
-
 // guests is what the loop knows of the tasks of package promise.
 type guests struct {
 	tasks   seam.Tasks
@@ -18,33 +14,32 @@ type guests struct {
 
 func (g *guests) interrupted() bool { return g.tasks != nil && g.tasks.Interrupted() }
 
-// host is a Loop with the methods of [seam.Host], which stay out of the exported API this way.
-type host Loop
+// The methods below implement seam.Host.
 
-func (h *host) Tasks() *seam.Tasks { return &h.guests.tasks }
+func (l *insides) Tasks() *seam.Tasks { return &l.guests.tasks }
 
-func (h *host) Closed() bool { return h.closed }
+func (l *insides) Closed() bool { return l.closed }
 
-func (h *host) Goroutine() uint64 {
-	if !h.checking && !h.traced {
+func (l *insides) Goroutine() uint64 {
+	if !l.checking && !l.traced {
 		return 0
 	}
 	return goroutineID()
 }
 
-func (h *host) Lend(goroutine uint64) {
-	if h.checking {
-		h.guests.running.Store(goroutine)
+func (l *insides) Lend(goroutine uint64) {
+	if l.checking {
+		l.guests.running.Store(goroutine)
 	}
-	for _, t := range h.tracers {
+	for _, t := range l.tracers {
 		t.Lend(goroutine)
 	}
 }
 
-func (h *host) ExtendMicrotask() bool {
-	if h.microtasks.len > 0 || h.traced {
+func (l *insides) ExtendMicrotask() bool {
+	if l.microtasks.len > 0 || l.traced {
 		return false
 	}
-	h.stats.callbacks.Add(1)
+	l.stats.callbacks.Add(1)
 	return true
 }

@@ -8,3 +8,8 @@ func init() { seam.Inside = func(l seam.Loop) seam.Insides { return (*insides)(l
 type insides Loop
 
 func (l *insides) Driver() seam.Driver { return l.driver }
+
+func (l *insides) NeverTell(conn interface{ ShutdownLast() }) {
+	conn.ShutdownLast()
+	conn.(*Conn).extra.shutdown = neverTold
+}

@@ -100,7 +100,7 @@ func New(opts ...Option) (*Loop, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reactor: %w", err)
 		}
-		settings.Driver = kernel
+		settings.Driver = socket.WithFiles(kernel)
 	}
 	l.driver, l.tracers, l.traced = settings.Driver, settings.Tracers, len(settings.Tracers) > 0
 	if d, ok := l.driver.(interface{ BulkDriver() seam.Bulk }); ok {

@@ -49,7 +49,7 @@ func New(n int, options func(i int) []reactor.Option) (*Group, error) {
 		}
 		g.loops = append(g.loops, l)
 	}
-	_, g.kernelSpreads = seam.Inside(g.loops[0]).Driver().(*socket.Driver)
+	g.kernelSpreads = socket.IsKernel(seam.Inside(g.loops[0]).Driver())
 	return g, nil
 }
 

@@ -26,7 +26,7 @@ type watch struct {
 }
 
 func schedulerOf(l *reactor.Loop) *scheduler {
-	host := seam.HostOf(l)
+	host := seam.Inside(l)
 	if s, ok := (*host.Tasks()).(*scheduler); ok {
 		return s
 	}

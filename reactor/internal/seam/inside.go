@@ -7,7 +7,10 @@ type Loop interface{ Post(fn func()) error }
 
 // Insides are what a loop shows to this module's packages, and not to their users.
 type Insides interface {
+	Host
 	Driver() Driver
+	// NeverTell keeps a new *reactor.Conn from getting OnShutdown. Those that are told last do not wait for it.
+	NeverTell(conn interface{ ShutdownLast() })
 
 	// Share has adopt give this loop a listener on the socket of original, which is another loop's. From then
 	// on the clients are dealt in turn to original and to all that share it. No loop may be running.

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // Driver implements seam.Driver.
@@ -42,6 +43,12 @@ func NewDriver() (*Driver, error) {
 		return nil, err
 	}
 	return &Driver{Poller: p, platform: host, listeners: map[int]*listener{}, failures: map[int]error{}}, nil
+}
+
+// IsKernel reports whether d is this package's Driver, with or without files.
+func IsKernel(d seam.Driver) bool {
+	_, ok := d.(interface{ expose(fd int) })
+	return ok
 }
 
 // Go implements seam.Driver.

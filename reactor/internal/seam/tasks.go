@@ -1,8 +1,5 @@
 package seam
 
-// HostOf returns the Host of a *reactor.Loop. Package reactor sets it.
-var HostOf func(loop interface{ CheckGoroutine(method string) }) Host
-
 // A Host is what tasks need of their loop beyond its exported methods. A task has a goroutine
 // of its own, which runs only while the loop's goroutine waits for it.
 type Host interface {

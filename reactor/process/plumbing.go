@@ -1,0 +1,80 @@
+package process
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/evloop/evloop/reactor"
+)
+
+// plumbing makes the pipes of one child. After the first failure it makes no more.
+type plumbing struct {
+	loop      *reactor.Loop
+	conns     []*reactor.Conn // they have no handlers yet, so that a failure to start calls nobody
+	childEnds []*os.File
+	err       error
+}
+
+type direction bool
+
+const (
+	fromChild direction = false
+	toChild   direction = true
+)
+
+// open returns the loop's end of a new pipe, and the other.
+func (p *plumbing) open(d direction) (*reactor.Conn, *os.File) {
+	if p.err != nil {
+		return nil, nil
+	}
+	near, far, err := os.Pipe()
+	if err != nil {
+		p.err = err
+		return nil, nil
+	}
+	if d == toChild {
+		near, far = far, near
+	}
+	defer near.Close()
+	c, err := p.loop.AdoptFile(near, nil, nil)
+	if err != nil {
+		p.err = err
+		_ = far.Close()
+		return nil, nil
+	}
+	p.conns = append(p.conns, c)
+	return c, far
+}
+
+func (p *plumbing) input(field *io.Reader) *reactor.Conn {
+	c, end := p.open(toChild)
+	if c != nil {
+		*field, p.childEnds = end, append(p.childEnds, end)
+	}
+	return c
+}
+
+func (p *plumbing) output(name string, field *io.Writer) *reactor.Conn {
+	if *field != nil && p.err == nil {
+		p.err = fmt.Errorf("process: cmd.%s is set, and there is a handler for it too", name)
+	}
+	c, end := p.open(fromChild)
+	if c != nil {
+		*field, p.childEnds = end, append(p.childEnds, end)
+	}
+	return c
+}
+
+// closeChildEnds leaves the child alone with them, so that each pipe ends when it is done.
+func (p *plumbing) closeChildEnds() {
+	for _, end := range p.childEnds {
+		_ = end.Close()
+	}
+}
+
+func (p *plumbing) abort() {
+	for _, c := range p.conns {
+		c.Abort(p.err)
+	}
+}
