@@ -199,6 +199,7 @@ func (c *conn) abandonAll(cause error) {
 	for ; x != nil; x = x.next {
 		x.noteCause(cause)
 		x.abandon(cause)
+		x.dropFiles(cause)
 		x.retire()
 	}
 }

@@ -76,6 +76,18 @@ func TestCutStreamThatOnlyItsEndDelimitsEndsInAReset(t *testing.T) {
 	}
 }
 
+func TestRequestBehindASlowOneIsNotTimedOut(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		s.serve(s.routes, nil)
+		c, leaver := s.dial().send(get("/ms/300000"), post("/b", "!")), s.dial().send(get("/hold"), get("/", "Upgrade: x"))
+		synctest.Wait()
+		require.NoError(t, leaver.Close())
+		c.ok("/ms/300000")
+		c.ok("/b!")
+		assert.Len(t, s.aborts, 1, "a departure behind unread input is noticed too")
+	})
+}
+
 func TestResetBehindUnreadQuestionsAbortsAtOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c := s.serve(s.routes, &Config{MaxInFlight: 1}).dial().send(get("/hold"), get("/hold"))

@@ -151,6 +151,7 @@ func (x *exchange) fail(why *refusal) {
 		r.life = cutOff
 		return
 	}
+	x.dropFiles(why)
 	body := []byte(why.reason + "\n")
 	*r = reply{status: why.status, life: ready, deferred: r.deferred, body: body, written: int64(len(body))}
 	if why.status == http.StatusServiceUnavailable {

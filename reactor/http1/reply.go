@@ -38,6 +38,7 @@ type reply struct {
 	header   httpwire.Fields
 	body     []byte // not yet given to the connection
 	trailers httpwire.Fields
+	files    []fileRange
 	interim  []byte // 1xx replies that wait their turn
 	length   int64  // the Content-Length that the handler set, if sized
 	written  int64

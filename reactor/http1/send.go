@@ -69,12 +69,15 @@ func (c *conn) start(x *exchange) {
 	switch {
 	case !x.hasBody():
 		body = nil
-	case len(body) <= smallBody && r.framing != chunks:
+	case len(body) <= smallBody && r.framing != chunks && r.files == nil:
 		out, body = append(out, body...), nil
 	}
 	c.writeHead(out)
 	if cap(out) <= maxSpareBuffer {
 		s.out = out
+	}
+	if r.files != nil {
+		body = x.sendFiles(body)
 	}
 	x.sendHeld(body)
 	r.interim, r.body = nil, s.pool.shrink(r.body)
@@ -116,7 +119,7 @@ func (x *exchange) interim(status int, fields httpwire.Fields) {
 func (x *exchange) isUsual() bool {
 	c, r := x.conn, &x.reply
 	return r.life == ready && r.framing == whole && r.status == http.StatusOK && len(r.body) <= smallBody &&
-		!r.deferred && !r.sized && !r.closes && r.trailers == nil &&
+		!r.deferred && !r.sized && !r.closes && r.trailers == nil && r.files == nil &&
 		!x.isHead && !x.head.HTTP10 && !x.head.Last && x.inbound == nil &&
 		c.first == x && c.probe == nil && c.srv.cfg.OnDone == nil
 }
