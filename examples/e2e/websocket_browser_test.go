@@ -20,15 +20,15 @@ const wsScript = `new Promise(resolve => {
 	ws.onmessage = e => {
 		if (seen.push(e.data === sent[seen.length] ? "echo" : "other") === sent.length) ws.close(4001, "done");
 	};
-	ws.onclose = e => resolve([...seen, e.code, e.reason, e.wasClean].join());
+	ws.onclose = e => resolve([...seen, ws.extensions.split(";")[0], e.code, e.reason, e.wasClean].join());
 })`
 
 func TestWebSocketInChromium(t *testing.T) {
 	browser := rig.Browser(t, chromedp.IgnoreCertErrors)
 	onBothWSSchemes(t, func(t *testing.T, s wsServer) {
 		for page, want := range map[string]string{
-			s.origin: "echo,echo,4001,done,true",
-			strings.Replace(s.origin, "127.0.0.1", "localhost", 1): "1006,,false",
+			s.origin: "echo,echo,permessage-deflate,4001,done,true",
+			strings.Replace(s.origin, "127.0.0.1", "localhost", 1): ",1006,,false",
 		} {
 			require.NoError(t, chromedp.Do(browser, chromedp.Navigate(page)))
 			got, err := chromedp.Run(browser, chromedp.Evaluate[string](fmt.Sprintf(wsScript, s.url()), chromedp.EvalAwaitPromise))
