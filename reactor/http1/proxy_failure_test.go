@@ -286,3 +286,23 @@ func TestTheEndOfTheGraceCutsBothSidesVisibly(t *testing.T) {
 		assert.ErrorIs(t, g.runErr, reactor.ErrShutdown)
 	})
 }
+
+func TestAReplyThatIsStillWaitingItsTurnCanBeTakenBack(t *testing.T) {
+	for _, second := range []string{sizedReply("two"), "nonsense"} {
+		withGateway(t, gatewayPlan{backends: 2}, func(t *testing.T, g *gateway) {
+			c := g.dial().send(get("/1"), get("/2"))
+			first := g.accept()
+			dying := g.up[1].accept().answer("/2", chunkedReply("Dead: 1"), inChunk("lost"))
+			pass(time.Second)
+			dying.crash()
+			g.accept().answer("/2", second)
+			first.answer("/1", sizedReply("one"))
+			c.ok("one")
+			if second == "nonsense" {
+				c.fails(http.StatusBadGateway)
+			} else {
+				assert.Empty(t, c.ok("two").Header.Get("Dead"))
+			}
+		})
+	}
+}

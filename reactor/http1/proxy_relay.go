@@ -109,7 +109,7 @@ func (r *relay) leaveUpstream() {
 
 // mayRepeat reports whether another upstream could still take over, if this one died now.
 func (r *relay) mayRepeat() bool {
-	return r.hasFallback() && r.trip.repeatable() && r.losses+1 < maxLosses && r.x.reply.life == drafting
+	return r.hasFallback() && r.trip.repeatable() && r.losses+1 < maxLosses && !r.x.reply.started()
 }
 
 func (r *relay) hasFallback() bool { return len(r.tried)+1 < len(r.proxy.upstreams.all) }
@@ -138,7 +138,7 @@ func (r *relay) failed(cause error, reached progress) {
 		r.refuse(statusOf(cause), err)
 		return
 	}
-	r.preset.restore(&r.x.reply)
+	r.takeBack()
 	r.tried = append(r.tried, u)
 	r.tryNext()
 }

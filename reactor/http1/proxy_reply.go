@@ -20,10 +20,13 @@ type preset struct {
 
 func presetOf(r *reply) preset { return preset{len(r.header), r.hasDate, r.closes} }
 
-// restore takes back what an upstream has said. None of it may have left.
-func (p preset) restore(r *reply) {
-	r.header, r.hasDate, r.closes = r.header[:min(p.header, len(r.header))], p.hasDate, p.closes
-	r.body, r.written, r.sized = r.body[:0], 0, false
+// takeBack unsays what an upstream has said. None of it may have left.
+func (r *relay) takeBack() {
+	out, p := &r.x.reply, r.preset
+	out.header, out.hasDate, out.closes = out.header[:min(p.header, len(out.header))], p.hasDate, p.closes
+	out.body, out.written, out.sized = out.body[:0], 0, false
+	out.life, out.framing = drafting, whole
+	r.trip.pause(false)
 }
 
 func (r *relay) interim(status int, fields httpwire.Fields) {
@@ -91,11 +94,11 @@ func (r *relay) answer(reply *Reply) bool {
 // refuse answers with an error status, or cuts off a reply that has begun.
 // The client is not told the cause, which describes what is behind the proxy.
 func (r *relay) refuse(status int, cause error) {
-	if r.x.noteCause(cause); r.x.reply.life != drafting {
+	if r.x.noteCause(cause); r.x.reply.started() {
 		r.release().Abort()
 		return
 	}
-	r.preset.restore(&r.x.reply)
+	r.takeBack()
 	reply := &Reply{Status: status, Header: Fields{[]byte(defaultType)}, Body: []byte(http.StatusText(status) + "\n")}
 	if r.answer(reply) {
 		r.release().End()
