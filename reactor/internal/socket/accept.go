@@ -10,8 +10,9 @@ import (
 
 // A listener is what the Driver remembers of a listening socket.
 type listener struct {
-	file      socketFile
-	mayLinger bool // its clients may inherit SO_LINGER
+	file    socketFile
+	adopted bool
+	lingers bool // its Control has set SO_LINGER, which clients inherit
 	// bequests are the listener's options that a client has not yet been seen to inherit.
 	bequests []bequest
 }
@@ -56,7 +57,7 @@ func (d *Driver) Accept(listener int, _ *seam.SocketOptions) (int, netip.AddrPor
 		return -1, netip.AddrPort{}, err
 	}
 	ln := d.listeners[listener]
-	if ln.mayLinger {
+	if ln.lingers || ln.adopted {
 		stopLingering(fd)
 	}
 	if len(ln.bequests) > 0 {
@@ -67,14 +68,12 @@ func (d *Driver) Accept(listener int, _ *seam.SocketOptions) (int, netip.AddrPor
 
 // checkAccept returns the error that accept should give, where the call itself would do harm.
 func (d *Driver) checkAccept(listener int) error {
-	if d.state(listener).exposed {
-		// Accept has no flag against waiting. With both precautions it waits only if, in the same
-		// instant, one process clears O_NONBLOCK and another takes the last client.
-		if !ready(listener, false) {
-			return syscall.EAGAIN
-		}
-		d.keepNonblocking(listener)
+	// Accept has no flag against waiting. With both precautions it waits only if, in the same
+	// instant, one process clears O_NONBLOCK and another takes the last client.
+	if d.listeners[listener].adopted && !ready(listener, false) {
+		return syscall.EAGAIN
 	}
+	d.keepNonblocking(listener)
 	if d.manner.failedAcceptDropsClient {
 		spare, err := duplicateSocket(listener)
 		if err != nil {

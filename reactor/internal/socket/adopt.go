@@ -42,7 +42,7 @@ func (d *Driver) prepareAdopted(fd int, listens bool, opts *seam.SocketOptions) 
 	}
 	switch {
 	case err == nil && listens:
-		d.newListener(fd, local.Network() != "unix", opts).mayLinger = true
+		d.newListener(fd, local.Network() != "unix", opts).adopted = true
 	case err != nil && !listens:
 		// macOS and the BSDs refuse options once the peer has gone, but what it sent can still be read.
 		if _, gone := d.kernel.peerName(fd); gone != nil {

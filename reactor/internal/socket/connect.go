@@ -34,16 +34,16 @@ func (d *Driver) Connect(to net.Addr, opts *seam.SocketOptions) (int, error) {
 	return -1, err
 }
 
-// ConnectResult implements seam.Sockets. It does not go by the peer's name, which Windows
-// gives too soon, and macOS and the BSDs no longer once the peer has answered and closed.
+// ConnectResult implements seam.Sockets.
 func (d *Driver) ConnectResult(fd int) error {
-	if !ready(fd, true) {
+	local, remote := d.Addrs(fd)
+	// A socket without a peer may be past connecting: macOS and the BSDs forget a peer that has answered and closed.
+	if remote == nil && !ready(fd, true) {
 		return syscall.EINPROGRESS
 	}
 	if err := d.PendingError(fd); err != nil {
 		return os.NewSyscallError("connect", err)
 	}
-	local, remote := d.Addrs(fd)
 	if local != nil && remote != nil && local.Network() == "tcp" && local.String() == remote.String() {
 		// Nobody listens there, and the kernel chose that very port as our own.
 		return os.NewSyscallError("connect", errRefused)

@@ -37,7 +37,7 @@ func (d *Driver) Listen(network, addr string, opts *seam.SocketOptions) (int, ne
 	made := d.newListener(fd, network != "unix", opts)
 	if opts.Control != nil {
 		d.expose(fd)
-		made.mayLinger = lingers(fd)
+		made.lingers = lingers(fd)
 	}
 	if ln, ok := ln.(*net.UnixListener); ok {
 		ln.SetUnlinkOnClose(false)
