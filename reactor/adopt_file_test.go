@@ -69,8 +69,8 @@ func TestReadingAFileThatIsOpenBothWaysDoesNotMoveItsWrites(t *testing.T) {
 	requireSame(t, noise(backlog), string(written))
 }
 
-func TestNullDeviceEndsAtOnce(t *testing.T) {
-	r, p := withFiles(t), new(probe)
+func TestNullDeviceEndsAtOnceAndClosesByItself(t *testing.T) {
+	r, p := withFiles(t), &probe{onEOF: nothing}
 	r.adoptPath(os.DevNull, os.O_RDONLY, p)
 	r.mustRun()
 	assert.Equal(t, []string{"open", "eof", "close"}, p.events)

@@ -48,6 +48,7 @@ type origin struct {
 	listener *Listener // nil unless accepted
 	dialed   bool
 	adopted  bool
+	readOnly bool // a file that cannot be written
 }
 
 // connExtra holds what most connections never need, which keeps an idle one small.

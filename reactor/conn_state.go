@@ -79,7 +79,7 @@ func (c *Conn) closeKind() closeKind {
 
 // closeIfBothEnded is for a handler that ends the directions one at a time.
 func (c *Conn) closeIfBothEnded() {
-	if c.state == open && c.in.End() == flow.Reported && c.out.Shut != flow.Writable {
+	if c.state == open && c.in.End() == flow.Reported && (c.out.Shut != flow.Writable || c.endsWithInput()) {
 		c.beginClose(orderly)
 	}
 }

@@ -210,6 +210,7 @@ func TestLinesThatCameBeforeAResetAreReadButNotAPartOfOne(t *testing.T) {
 			s.send(t, strings.Repeat("x\n", lines), "cut sh")
 			s.reset(t)
 			time.Sleep(time.Hour)
+			synctest.Wait()
 			assert.Equal(t, lines, read)
 		})
 	}

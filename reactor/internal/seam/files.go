@@ -7,5 +7,5 @@ type Files interface {
 	// AdoptFile returns a duplicate of f that the calls of Readiness and Sockets accept. It leaves the mode of f
 	// as it is. What would block runs on goroutines that spawn starts. After an EAGAIN, the next Send or
 	// SendBuffers must begin with the same bytes.
-	AdoptFile(f *os.File, spawn func(func())) (fd int, err error)
+	AdoptFile(f *os.File, spawn func(func())) (fd int, writable bool, err error)
 }

@@ -29,17 +29,17 @@ func (d *fileDriver) file(fd int) *file {
 }
 
 // AdoptFile implements seam.Files.
-func (d *fileDriver) AdoptFile(original *os.File, spawn func(func())) (int, error) {
+func (d *fileDriver) AdoptFile(original *os.File, spawn func(func())) (fd int, writable bool, err error) {
 	f, err := openFile(original)
 	if err != nil {
-		return -1, err
+		return -1, false, err
 	}
 	f.driver, f.spawn = d, spawn
 	if missing := f.fd + 1 - len(d.files); missing > 0 {
 		d.files = append(d.files, make([]*file, missing)...)
 	}
 	d.files[f.fd] = f
-	return f.fd, nil
+	return f.fd, f.writes, nil
 }
 
 func (d *fileDriver) Add(fd int, t poller.Token, i poller.Interest) error {
