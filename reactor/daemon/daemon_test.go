@@ -54,16 +54,17 @@ func TestCollectorsLimitStaysAboveTheMemoryInUse(t *testing.T) {
 	loop, err := reactor.New(Start(ctx, 16<<20, 1))
 	require.NoError(t, err)
 	defer loop.Close()
-	awaitHeapLimit(t, func(limit int64) bool { return limit == 36<<20 })
+	awaitHeapLimit(t, func(limit int64) bool { return limit == 28<<20 })
 
 	data := make([]byte, 100<<20)
-	awaitHeapLimit(t, func(limit int64) bool { return limit > 200<<20 && limit < 250<<20 })
+	awaitHeapLimit(t, func(limit int64) bool { return limit > 180<<20 && limit < 250<<20 })
 	runtime.KeepAlive(data)
-	awaitHeapLimit(t, func(limit int64) bool { return limit == 36<<20 })
+	awaitHeapLimit(t, func(limit int64) bool { return limit == 28<<20 })
 
 	stop()
 	awaitHeapLimit(t, func(limit int64) bool { return limit == math.MaxInt64 })
-	assert.Positive(t, heapLimit(math.MaxInt64, 1<<30), "it must not overflow")
+	assert.Positive(t, heapLimit(math.MaxInt64, 1<<30, 0), "it must not overflow")
+	assert.Equal(t, heapLimit(256<<20, 0, 0), heapLimit(256<<20, 300<<20, 50<<20), "fresh garbage must not raise the limit")
 }
 
 func TestClientsLeaveAReserveOfDescriptors(t *testing.T) {

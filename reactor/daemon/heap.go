@@ -62,8 +62,8 @@ func notify(notices chan<- struct{}) {
 func paceCollector(ctx context.Context, total int64) {
 	defer debug.SetMemoryLimit(math.MaxInt64)
 	collected, current := collections(ctx), int64(0)
-	for ctx.Err() == nil {
-		if limit := heapLimit(total, readHeap().used); limit != current {
+	for h, earlier := readHeap(), int64(0); ctx.Err() == nil; h, earlier = readHeap(), h.allocated {
+		if limit := heapLimit(total, h.used, h.allocated-earlier); limit != current {
 			current = limit
 			debug.SetMemoryLimit(limit)
 		}
@@ -75,8 +75,9 @@ func paceCollector(ctx context.Context, total int64) {
 }
 
 // heapLimit is the runtime's memory limit while it has that much in use, for connections that may hold total.
-func heapLimit(total, used int64) int64 {
-	const forTheRuntime = 16 << 20
+// A collection takes for live all that is allocated while it runs, so some of what is fresh earns no more room yet.
+func heapLimit(total, used, fresh int64) int64 {
+	const forTheRuntime = 8 << 20
 	total = min(total, math.MaxInt64/2)
-	return total + total/4 + forTheRuntime + 2*max(used-total, 0)
+	return total + total/4 + forTheRuntime + 2*max(used-min(fresh, total/4)-total, 0)
 }
