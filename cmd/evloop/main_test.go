@@ -51,7 +51,7 @@ func TestServeKeepsItsFlagsAndDefaults(t *testing.T) {
 	}
 	assert.Equal(t, map[string]string{
 		"-addr HOST:PORT": `"127.0.0.1:8080"`, "-loops N": "1", "-max-body BYTES": "16777216", "-max-memory BYTES": "536870912",
-		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
+		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-http2": "", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
 	}, defaults)
 }
 
@@ -90,7 +90,7 @@ func TestBadInputGivesOneLineThatNamesTheCause(t *testing.T) {
 		{"serve|-max-body|10MB", exitUsage, "with no unit"},
 		{"serve|-max-body|-1", exitUsage, "at least 1"},
 		{"serve|-dir|" + junk, exitFailure, "not a directory"},
-		{"serve|-dir|" + junk + "s", exitFailure, "no such file"},
+		{"serve|-dir|" + junk + "s", exitFailure, "-dir: open " + junk + "s"},
 		{"serve|-cert|" + junk, exitUsage, "must be given together"},
 		{"serve|-key|" + junk, exitUsage, "must be given together"},
 		{"serve|-cert|" + junk + "|-key|" + junk, exitFailure, "PEM"},

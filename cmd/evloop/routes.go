@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	greeting = "Hello, World!"
+	greeting      = "Hello, World!"
+	unknownMethod = "the method is not supported"
 
 	// wholeBody is the default of -max-body, and the largest body that is held in memory.
 	wholeBody   = 16 << 20
@@ -36,7 +37,7 @@ type site struct {
 func newSite(loop *reactor.Loop, root *os.Root) http1.Handler {
 	s := &site{loop: loop}
 	if root != nil {
-		s.files = serveFiles(root)
+		s.files = http1.Files(loop, root, "/files/")
 	}
 	return s.serve
 }
@@ -58,10 +59,8 @@ func siteConfig(maxBody int64) http1.Config {
 type route func(*site, *http1.Response, *http1.Request)
 
 func (s *site) serve(w *http1.Response, r *http1.Request) {
-	switch r.Method() {
-	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
-	default:
-		answer(w, http.StatusNotImplemented, "the method is not supported")
+	if !isKnownMethod(r.Method()) {
+		answer(w, http.StatusNotImplemented, unknownMethod)
 		return
 	}
 	switch path := r.Path(); path {
@@ -81,7 +80,7 @@ func (s *site) serve(w *http1.Response, r *http1.Request) {
 		s.follow((*site).socket, w, r)
 	case "*": // OPTIONS, asking only whether the server is there.
 	default:
-		if s.files != nil && (path == "/files" || strings.HasPrefix(path, "/files/")) {
+		if s.files != nil && isFilesPath(path) {
 			reactor.Attribute(s.loop, s.files)
 			s.files(w, r)
 			return
@@ -89,6 +88,16 @@ func (s *site) serve(w *http1.Response, r *http1.Request) {
 		answer(w, http.StatusNotFound, "not found")
 	}
 }
+
+func isKnownMethod(method string) bool {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
+		return true
+	}
+	return false
+}
+
+func isFilesPath(path string) bool { return path == "/files" || strings.HasPrefix(path, "/files/") }
 
 func (s *site) follow(to route, w *http1.Response, r *http1.Request) {
 	reactor.Attribute(s.loop, to)
@@ -164,7 +173,7 @@ func (socketEcho) OnMessage(c *websocket.Conn, kind websocket.Kind, msg []byte) 
 }
 
 func (s *site) delay(w *http1.Response, r *http1.Request) {
-	wait, err := requestedWait(r)
+	wait, err := requestedWait(r.RawQuery())
 	if err != nil {
 		answer(w, http.StatusBadRequest, err.Error())
 		return
@@ -177,7 +186,7 @@ func (s *site) delay(w *http1.Response, r *http1.Request) {
 }
 
 func (s *site) work(w *http1.Response, r *http1.Request) {
-	wait, err := requestedWait(r)
+	wait, err := requestedWait(r.RawQuery())
 	if err != nil {
 		answer(w, http.StatusBadRequest, err.Error())
 		return
@@ -203,8 +212,8 @@ func (s *site) work(w *http1.Response, r *http1.Request) {
 
 var errWait = fmt.Errorf("ms must be given once, as a whole number from 0 to %d", maxWait.Milliseconds())
 
-func requestedWait(r *http1.Request) (time.Duration, error) {
-	query, err := url.ParseQuery(r.RawQuery())
+func requestedWait(rawQuery string) (time.Duration, error) {
+	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return 0, errors.New("the query must be of the form ms=N, correctly escaped")
 	}

@@ -34,19 +34,28 @@ func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags, maxBody := flag.NewFlagSet("serve", flag.ContinueOnError), count(wholeBody)
 	dir := flags.String("dir", "", "serve the files in `DIR` under /files/")
 	flags.Var(&maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
+	http2 := flags.Bool("http2", false, "speak HTTP/2 too, through net/http, and so outside -access-log, -max-memory and -inspect")
 	o, err := parseOptions(flags, args, serveHelp, stdout)
 	if err != nil {
 		return err
 	}
 	var root *os.Root
 	s := server{options: o, config: siteConfig(int64(maxBody)), maxClients: daemon.MaxClients(1, int(o.loops))}
-	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) { return newSite(loop, root), nil }
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
+	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) {
+		loop.OnShutdown(stopServing)
+		return newSite(loop, root), nil
+	}
 	if *dir != "" {
 		if root, err = os.OpenRoot(*dir); err != nil {
 			return fmt.Errorf("-dir: %w", err)
 		}
 		defer root.Close()
 		s.maxClients = daemon.MaxClients(2, int(o.loops)) // Each may have a file open.
+	}
+	if *http2 {
+		s.config.HTTP2 = newHTTP2Site(root, int64(maxBody), serving.Done())
 	}
 	return s.run(ctx, stdout, stderr)
 }

@@ -54,8 +54,11 @@ func TestMaxBodyFlag(t *testing.T) {
 	}
 }
 
-func TestCertAndKeyFlags(t *testing.T) {
-	lender := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
+// startTLS is start for serve with a certificate, and a visitor that would rather speak HTTP/2.
+func startTLS(t *testing.T, flags ...string) visitor {
+	lender := httptest.NewUnstartedServer(nil) // for its certificate, and a client that trusts it
+	lender.EnableHTTP2 = true
+	lender.StartTLS()
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
@@ -63,10 +66,29 @@ func TestCertAndKeyFlags(t *testing.T) {
 	writeFile(t, dir, "cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
 	writeFile(t, dir, "key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 
-	v, _ := start(t, "serve", "-cert", filepath.Join(dir, "cert"), "-key", filepath.Join(dir, "key"))
+	v, _ := start(t, "serve", append(flags, "-cert", filepath.Join(dir, "cert"), "-key", filepath.Join(dir, "key"))...)
 	require.True(t, strings.HasPrefix(v.site, "https://127.0.0.1:"), v.site)
 	v.client = lender.Client()
-	assert.Equal(t, greeting, v.get("/").body)
+	t.Cleanup(v.client.CloseIdleConnections)
+	return v
+}
+
+func TestHTTP2FlagChangesTheProtocolAndNoAnswer(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, dir, "a.txt", "A")
+	plain, both := startTLS(t, "-dir", dir), startTLS(t, "-dir", dir, "-http2")
+	for want, v := range map[string]visitor{"HTTP/1.1": plain, "HTTP/2.0": both} {
+		res, err := v.open(t.Context(), http.MethodGet, "/events", nil)
+		require.NoError(t, err)
+		first, _ := bufio.NewReader(res.Body).ReadString('\n')
+		assert.Equal(t, want+" data: 1\n", res.Proto+" "+first)
+		require.NoError(t, res.Body.Close())
+	}
+	for _, target := range []string{"/", "/plaintext", "/json", "/echo", "/delay?ms=1", "/work?ms=1", "/work", "/files/", "/files/a.txt", "/files/b", "/none"} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodTrace} {
+			assert.Equal(t, plain.fetch(method, target, strings.NewReader("body")), both.fetch(method, target, strings.NewReader("body")), "%s %s", method, target)
+		}
+	}
 }
 
 func writeFile(t *testing.T, dir, name, content string) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/activation"
@@ -85,6 +86,9 @@ func (s *server) listenConfig(ctx context.Context) (cfg reactor.ListenConfig, er
 			return cfg, fmt.Errorf("-cert and -key: %w", err)
 		}
 		cfg.TLS.NextProtos = []string{"http/1.1", "http/1.0"}
+		if s.config.HTTP2 != nil {
+			cfg.TLS.NextProtos = slices.Insert(cfg.TLS.NextProtos, 0, "h2")
+		}
 	}
 	return cfg, nil
 }
