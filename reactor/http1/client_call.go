@@ -57,7 +57,7 @@ func (c *Call) start(ctx context.Context, client *Client) error {
 			_ = c.loop.Post(func() { c.finish(context.Cause(ctx)) }) // Closing the loop has ended the call.
 		})
 	}
-	return client.send(&c.trip, at)
+	return client.originAt(at).send(&c.trip)
 }
 
 // parseFault returns what url.Parse found wrong, without the URL that it quotes.

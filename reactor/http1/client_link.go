@@ -67,19 +67,25 @@ type link struct {
 	untilClose bool
 }
 
-func (k *link) OnOpen(*reactor.Conn) { k.begin(sentOnNew) }
+func (k *link) OnOpen(*reactor.Conn) {
+	k.setTimeout(k.origin.client.cfg.Timeout)
+	k.begin(sentOnNew)
+}
 
 // attach starts t on a link that has served before.
 func (k *link) attach(t *trip) {
 	k.trip, t.link = t, k
 	k.rc.Ref()
+	// Usually the two limits are equal, and sending the request is enough to restart the clock.
+	if limit := k.origin.client.cfg.Timeout; limit != k.idleLimit() {
+		k.setTimeout(limit)
+	}
 	t.sendHead()
 	k.begin(sentOnOld)
 }
 
 func (k *link) begin(reached progress) {
 	k.state, k.reached, k.head, k.interims = linkInHead, reached, httpwire.ReplyHead{}, 0
-	k.setTimeout(k.origin.client.cfg.Timeout)
 	k.trip.begin()
 }
 

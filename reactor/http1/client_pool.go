@@ -17,20 +17,26 @@ type origin struct {
 	waiting list.List // of *trip; only while conns is at its limit
 }
 
-// send puts t on a connection to at, or in the queue for one.
-func (c *Client) send(t *trip, at endpoint) error {
+// originAt returns the origin for at, which lasts until its last connection has gone.
+func (c *Client) originAt(at endpoint) *origin {
 	o := c.origins[at]
 	if o == nil {
 		o = &origin{client: c, at: at}
 		c.origins[at] = o
 	}
+	return o
+}
+
+// send puts t on a connection, or in the queue for one.
+func (o *origin) send(t *trip) error {
+	cfg := &o.client.cfg
 	switch k := o.takeIdle(); {
 	case k != nil:
 		k.attach(t)
-	case o.conns < c.cfg.MaxConns:
+	case o.conns < cfg.MaxConns:
 		o.conns++
 		o.dial(t)
-	case o.waiting.Len() < c.cfg.MaxWaiting:
+	case o.waiting.Len() < cfg.MaxWaiting:
 		o.enqueue(t)
 	default:
 		return ErrClientBusy
@@ -99,6 +105,9 @@ func (o *origin) vacate() {
 // reuse takes back a connection that is fit for another request.
 func (o *origin) reuse(k *link) {
 	c := o.client
+	if limit := k.idleLimit(); limit != c.cfg.Timeout {
+		k.setTimeout(limit)
+	}
 	if t := o.nextWaiting(); t != nil {
 		k.attach(t)
 		return
@@ -106,9 +115,6 @@ func (o *origin) reuse(k *link) {
 	k.state, c.idle = linkIdle, append(c.idle, k)
 	o.idle++
 	k.rc.Unref()
-	if limit := k.idleLimit(); limit != c.cfg.Timeout {
-		k.setTimeout(limit)
-	}
 	switch {
 	case k.rc.ShuttingDown():
 		k.retire()

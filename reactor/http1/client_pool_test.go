@@ -223,3 +223,27 @@ func TestEveryCallEndsWhenTheLoopDoes(t *testing.T) {
 		assert.ErrorIs(t, errs[0], reactor.ErrClosed)
 	})
 }
+
+func TestARequestGetsItsWholeTimeoutOnAConnectionThatHasIdled(t *testing.T) {
+	for _, idled := range []time.Duration{time.Second, time.Minute - time.Microsecond} {
+		for _, header := range []string{"A: b", "Keep-Alive: timeout=61"} {
+			withCaller(t, nil, func(t *testing.T, c *caller) {
+				v := c.warm(header)
+				pass(idled)
+				call := c.get("/")
+				v.answer("/")
+				pass(time.Minute - time.Millisecond)
+				call.pending()
+				pass(time.Millisecond)
+				call.fails(errSilent)
+			})
+		}
+	}
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		v := c.warm("Keep-Alive: timeout=2")
+		call := c.get("/")
+		pass(30 * time.Second)
+		v.answer("/", sizedReply("slow"))
+		call.ok("slow")
+	})
+}

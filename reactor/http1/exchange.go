@@ -31,7 +31,7 @@ type exchange struct {
 
 	waiting    int    // this exchange's part of conn.waiting
 	charged    int    // its part of the connection's account
-	lent       int    // what an adapted handler holds for it
+	lent       int    // what its delegate holds for it
 	generation uint32 // how often it has been reused
 
 	ownsBody     bool // body has an array of its own, which is never reused

@@ -70,10 +70,11 @@ func NewProxy(l *reactor.Loop, upstreams []string, cfg *ProxyConfig) (Handler, e
 	}
 	p.client = NewClient(l, &p.cfg.ClientConfig)
 	for _, text := range upstreams {
-		u, err := parseUpstream(text)
+		u, at, err := parseUpstream(text)
 		if err != nil {
 			return nil, fmt.Errorf("http1: upstream %q: %w", text, err)
 		}
+		u.origin = &origin{client: p.client, at: at}
 		p.upstreams.all = append(p.upstreams.all, u)
 	}
 	return p.serve, nil
@@ -87,7 +88,8 @@ func (p *proxy) serve(w *Response, _ *Request) {
 	if x.owner != nil || x.reply.life != drafting || x.reply.written > 0 {
 		panic("http1: the proxy was given a reply that has already begun")
 	}
-	x.reply.verbatim = true
+	// The client's next request waits, so that a pipeline cannot take more of the pool than one connection.
+	x.alone, x.reply.verbatim = true, true
 	r := p.newRelay(w, x)
 	x.delegate(r)
 	if r.prepare() {

@@ -289,14 +289,13 @@ func TestTheEndOfTheGraceCutsBothSidesVisibly(t *testing.T) {
 
 func TestAReplyThatIsStillWaitingItsTurnCanBeTakenBack(t *testing.T) {
 	for _, second := range []string{sizedReply("two"), "nonsense"} {
-		withGateway(t, gatewayPlan{backends: 2}, func(t *testing.T, g *gateway) {
-			c := g.dial().send(get("/1"), get("/2"))
-			first := g.accept()
-			dying := g.up[1].accept().answer("/2", chunkedReply("Dead: 1"), inChunk("lost"))
+		withGateway(t, gatewayPlan{backends: 2, wrap: besideHold}, func(t *testing.T, g *gateway) {
+			c := g.dial().send(get("/hold"), get("/2"))
+			dying := g.accept().answer("/2", chunkedReply("Dead: 1"), inChunk("lost"))
 			pass(time.Second)
 			dying.crash()
-			g.accept().answer("/2", second)
-			first.answer("/1", sizedReply("one"))
+			g.up[1].accept().answer("/2", second)
+			g.onLoop(func() { say(g.held[0], "one") })
 			c.ok("one")
 			if second == "nonsense" {
 				c.fails(http.StatusBadGateway)

@@ -32,7 +32,6 @@ type relay struct {
 	target    []byte
 	hasHost   bool // the trip has a Host of its own
 	uploading bool // a streamed body has been asked for
-	charged   int  // to the client's connection
 
 	upstream *upstream   // the one that has the request now
 	tried    []*upstream // those that have failed
@@ -58,8 +57,7 @@ func (r *relay) release() *Response {
 	t.cancel()
 	r.stopHolding()
 	r.leaveUpstream()
-	r.charge(0)
-	r.x.owner = nil
+	r.x.owner, r.x.lent = nil, 0
 	*r = relay{proxy: p, target: r.target[:0], trip: trip{line: t.line[:0], out: t.out[:0]}}
 	if len(p.spare) < maxSpareRelays && r.size() <= maxSpareRelaySize {
 		p.spare = append(p.spare, r)
@@ -70,11 +68,10 @@ func (r *relay) release() *Response {
 func (r *relay) size() int { return cap(r.target) + cap(r.trip.line) + cap(r.trip.out) }
 
 // account brings the client's account up to date with our copy of its request.
-func (r *relay) account() { r.charge(r.size()) }
-
-func (r *relay) charge(total int) {
-	r.x.conn.rc.Charge(total - r.charged)
-	r.charged = total
+func (r *relay) account() {
+	if r.x.lent = r.size(); !r.x.running { // Otherwise the handler's return does it.
+		r.x.recount()
+	}
 }
 
 // callHook runs user code, and reports whether there is still a client to answer.
@@ -95,7 +92,7 @@ func (r *relay) tryNext() {
 	u.inFlight++
 	r.address(u)
 	r.account()
-	if err := p.client.send(&r.trip, u.at); err != nil {
+	if err := u.origin.send(&r.trip); err != nil {
 		r.failed(err, unsent)
 	}
 }

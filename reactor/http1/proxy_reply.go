@@ -43,8 +43,9 @@ func (r *relay) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
 	if head.Length >= 0 {
 		dropped |= trailerField
 	}
-	// A hook may have turned a GET into a HEAD, whose length is that of no body.
-	out.length, out.sized = head.Length, head.HasLength && (r.x.isHead || !r.trip.isHead)
+	// A length that no body follows is of use only to a client that expects none.
+	length := head.BodyLength(r.trip.isHead)
+	out.length, out.sized = head.Length, head.HasLength && (r.x.isHead || length > 0)
 	if r.proxy.cfg.ModifyReply == nil {
 		var seen fieldKind
 		out.header, seen = appendEndToEnd(out.header, fields, dropped)
@@ -55,7 +56,7 @@ func (r *relay) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
 			return
 		}
 	}
-	if head.BodyLength(r.trip.isHead) >= replyBuffer && head.HasLength {
+	if length >= replyBuffer && head.HasLength {
 		r.w.Flush() // It will not be held, so it need not be copied.
 	}
 }

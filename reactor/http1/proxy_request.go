@@ -35,7 +35,6 @@ func (r *relay) prepare() bool {
 	if hasTrailers {
 		r.upload(x.body, true)
 	}
-	r.account()
 	return true
 }
 

@@ -73,3 +73,14 @@ func (c *client) fails(status int) answer {
 
 // forwardedFields is what the proxy adds to the requests of a rig's client.
 const forwardedFields = "X-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Proto: http\r\nX-Forwarded-Host: a\r\n"
+
+// besideHold leaves /hold to the rig, so that a proxied reply can wait behind it.
+func besideHold(s *rig, proxy Handler) Handler {
+	return func(w *Response, r *Request) {
+		if r.Path() == "/hold" {
+			s.routes(w, r)
+		} else {
+			proxy(w, r)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package http1
 import (
 	"io"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -123,5 +124,58 @@ func TestWhatIsKeptToRepeatARequestIsCounted(t *testing.T) {
 		v.send(sizedReply("stored"))
 		c.ok("stored")
 		assert.Zero(t, g.loop.Stats().Held)
+	})
+}
+
+func TestATunnelGoesOnThroughTheGraceAndIsThenResetOnBothSides(t *testing.T) {
+	plan := gatewayPlan{proxy: ProxyConfig{ModifyReply: func(reply *Reply, _ *Request) {
+		reply.Status, reply.Body = http.StatusOK, []byte("a 101 has no other status, and no body")
+		reply.Header.Set("Seen", "yes")
+	}}}
+	withGateway(t, plan, func(t *testing.T, g *gateway) {
+		c := g.dial().send(get("/", "Connection: upgrade", "Upgrade: a"))
+		v := g.accept().answer("/")
+		g.loop.Shutdown(time.Minute)
+		pass(10 * time.Second)
+		v.send(replyHead(101, "Connection: upgrade", "Upgrade: a"))
+		assert.Equal(t, "yes", c.expect(http.StatusSwitchingProtocols, "").Header.Get("Seen"))
+		pass(10 * time.Second)
+		c.send("up")
+		assert.Equal(t, "up", readText(t, v.in, 2))
+		v.send("down")
+		got, err := io.ReadAll(c.in)
+		assert.Equal(t, "down", string(got))
+		assert.ErrorIs(t, err, syscall.ECONNRESET)
+		assert.Equal(t, "reset", v.state())
+	})
+}
+
+func TestAnUpgradedUpstreamIsFreedIfItsClientLeavesBeforeThe101(t *testing.T) {
+	plan := gatewayPlan{wrap: func(_ *rig, proxy Handler) Handler {
+		return func(w *Response, r *Request) {
+			_, _ = r.Conn().WriteString(pattern(1 << 20)) // It stands for earlier replies that the client has not read.
+			proxy(w, r)
+		}
+	}}
+	withGateway(t, plan, func(t *testing.T, g *gateway) {
+		c := g.dial().send(get("/", "Connection: upgrade", "Upgrade: a"))
+		v := g.accept().answer("/", replyHead(101, "Connection: upgrade", "Upgrade: a"))
+		assert.Equal(t, "open", v.state())
+		require.NoError(t, c.Reset())
+		assert.Equal(t, "reset", v.state())
+	})
+}
+
+func TestProxyTellsTheUpstreamThatItsClientHasTLS(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		b := newBackend(t)
+		c, secured := s.serveTLS(mustProxy(s, &ProxyConfig{ClientConfig: ClientConfig{Timeout: -1}}, b.url), nil)()
+		_, err := io.WriteString(secured, get("/"))
+		require.NoError(t, err)
+		v := b.accept()
+		assert.Contains(t, v.head(), "\r\nX-Forwarded-Proto: https\r\n")
+		pass(time.Hour) // The timeout is off.
+		v.send(sizedReply("hi"))
+		c.ok("hi")
 	})
 }

@@ -108,18 +108,29 @@ func TestProxyPassesRepliesOn(t *testing.T) {
 	}
 }
 
-func TestProxyKeepsPipelinedRepliesInOrder(t *testing.T) {
+func TestAPipelineTakesOneUpstreamConnection(t *testing.T) {
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-		c := g.dial().send(get("/1"), get("/2"))
-		first, second := g.accept(), g.accept()
-		large := sizedReply(pattern(1 << 20))
-		second.answer("/2")
-		poured := pour(t, second, large)
-		assert.Less(t, poured, 512<<10, "a reply that waits its turn holds its upstream back")
+		c := g.dial().send(get("/1"), get("/2"), get("/3"))
+		v := g.accept().answer("/1")
+		pass(50 * time.Second)
+		v.send(sizedReply("1")).answer("/2", sizedReply("2")).answer("/3", sizedReply("3"))
+		for _, body := range []string{"1", "2", "3"} {
+			c.ok(body)
+		}
+		assert.Zero(t, g.up[0].dialed())
+	})
+}
+
+func TestAReplyThatWaitsItsTurnHoldsItsUpstreamBack(t *testing.T) {
+	withGateway(t, gatewayPlan{wrap: besideHold}, func(t *testing.T, g *gateway) {
+		c := g.dial().send(get("/hold"), get("/"))
+		v, reply := g.accept().answer("/"), sizedReply(pattern(1<<20))
+		poured := pour(t, v, reply)
+		assert.Less(t, poured, 512<<10)
 		c.silent()
-		first.answer("/1", sizedReply("one"))
-		c.ok("one")
-		go io.WriteString(second, large[poured:]) //nolint:errcheck // The client would miss the bytes.
+		g.onLoop(func() { say(g.held[0], "first") })
+		c.ok("first")
+		go io.WriteString(v, reply[poured:]) //nolint:errcheck // The client would miss the bytes.
 		c.ok(pattern(1 << 20))
 	})
 }

@@ -13,35 +13,35 @@ const restTime = 2 * time.Second
 
 // An upstream is one of the servers behind a proxy.
 type upstream struct {
-	name string // for errors
-	at   endpoint
-	host string // its own Host header
-	base string // goes before each target; it has no slash at its end
+	name   string // for errors
+	origin *origin
+	host   string // its own Host header
+	base   string // goes before each target; it has no slash at its end
 
 	inFlight  int
 	restUntil time.Time // zero unless it has failed since its last reply
 }
 
-func parseUpstream(text string) (*upstream, error) {
+func parseUpstream(text string) (_ *upstream, at endpoint, _ error) {
 	text = strings.TrimSpace(text)
 	if scheme, path, _ := strings.Cut(text, ":"); strings.EqualFold(scheme, "unix") {
 		if path = strings.TrimPrefix(path, "//"); path == "" {
-			return nil, errors.New("the socket has no path")
+			return nil, at, errors.New("the socket has no path")
 		}
-		return &upstream{name: text, at: endpoint{network: "unix", addr: path}, host: "localhost"}, nil
+		return &upstream{name: text, host: "localhost"}, endpoint{network: "unix", addr: path}, nil
 	}
 	if !strings.Contains(text, "://") {
-		return nil, errors.New("the URL must begin with http://, https:// or unix:")
+		return nil, at, errors.New("the URL must begin with http://, https:// or unix:")
 	}
 	u, err := url.Parse(text)
 	if err != nil {
-		return nil, parseFault(err)
+		return nil, at, parseFault(err)
 	}
 	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, errors.New("the URL must have no user, query or fragment")
+		return nil, at, errors.New("the URL must have no user, query or fragment")
 	}
-	at, err := endpointOf(u)
-	return &upstream{name: text, at: at, host: hostOf(u), base: strings.TrimSuffix(u.EscapedPath(), "/")}, err
+	at, err = endpointOf(u)
+	return &upstream{name: text, host: hostOf(u), base: strings.TrimSuffix(u.EscapedPath(), "/")}, at, err
 }
 
 func (u *upstream) resting() bool { return !u.restUntil.IsZero() && time.Until(u.restUntil) > 0 }
