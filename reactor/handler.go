@@ -35,8 +35,8 @@ type Handler interface {
 	// A handler that stays paused for [ConnConfig.CloseTimeout] after losing output gets OnTimeout.
 	OnBroken(c *Conn, err error)
 	// OnMemoryLimit says that the connection is being shed for [WithMemoryLimit]. To tell the peer why, write a
-	// short reply and close. Unless the kernel takes all output at once, the connection is aborted after
-	// the call. Either way its input and its charge are dropped, and OnClose gets [ErrMemoryLimit].
+	// short reply and close. Otherwise, or if over 4 KiB of output cannot be sent at once, the connection is
+	// aborted after the call. Either way its input and charge are dropped, and OnClose gets [ErrMemoryLimit].
 	OnMemoryLimit(c *Conn)
 	// ConfigureTLS returns the config for the handshake that [ConnConfig.TLS] asks for, such as a
 	// copy that offers only the protocols which the handler speaks. It must not change config.

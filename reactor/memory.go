@@ -7,6 +7,9 @@ import (
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
+// longestExplanation is how much output a connection that is shed may keep, to tell its peer why.
+const longestExplanation = 4 << 10
+
 // Charge counts bytes more as held for the connection, or with a negative number gives them back. It is for a
 // protocol's own buffers, so that [WithMemoryLimit] sees them; charge their capacity, not their length.
 // The connection is never closed inside the call. When it closes, its charge is given back.
@@ -100,8 +103,8 @@ func (l *Loop) shedHeaviest() {
 			c.sendNow()
 			c.closeAccount()
 		}
-		if c.closing() && c.queued() == 0 {
-			return // its explanation has left
+		if c.closing() && c.queued() <= longestExplanation {
+			return
 		}
 	}
 	c.abort(nil)

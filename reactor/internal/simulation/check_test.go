@@ -55,10 +55,8 @@ func (w *world) mayEndEarly(r *route, to *party) bool {
 	switch {
 	case lastHop.TLS != 0 && to.err != nil: // a handler may answer a FIN without close_notify, and is told afterwards
 		return true
-	case !r.Proxied:
+	case !r.Proxied || to == r.echo:
 		return false
-	case to == r.echo: // a pipe that is shut down stops relaying its client, and one of them is told
-		return w.shutsDown(r.ProxyLoop) && (r.pipeErr != nil || r.client.err != nil)
 	}
 	return r.noUpstream && r.pipeErr != nil // a pipe that has nowhere to go just closes its client
 }

@@ -116,6 +116,9 @@ func (h *handler) close(c *reactor.Conn) {
 }
 
 func (h *handler) perhapsPause(c *reactor.Conn) {
+	if h.dice.oneIn(6) {
+		c.Yield()
+	}
 	if h.longestPause == 0 || !h.dice.oneIn(6) {
 		return
 	}

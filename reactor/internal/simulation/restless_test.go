@@ -93,6 +93,8 @@ func (h *restless) move(c *reactor.Conn) {
 		h.note("PauseRead")
 		h.paused = true
 		c.PauseRead()
+	case n < 60:
+		c.Yield()
 	case n < 75:
 		h.resume(c)
 	case n < 82:

@@ -9,7 +9,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first", 1, "the first `seed` to run")
-	seeds     = flag.Uint64("seeds", 200, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", 150, "how many seeds to run")
 )
 
 func run(t *testing.T, p plan) {

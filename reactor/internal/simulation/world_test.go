@@ -246,6 +246,7 @@ func (w *world) run() {
 		stats := l.Stats()
 		assert.Zero(w.t, stats.Conns, "connections that loop %d has left open", i)
 		assert.Zero(w.t, stats.Queued, "bytes that loop %d has left queued", i)
+		assert.Zero(w.t, stats.Held, "bytes that loop %d still holds", i)
 		l.Shutdown(0)
 	}
 	w.busy.Wait()
