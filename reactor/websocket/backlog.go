@@ -17,8 +17,15 @@ type backlog struct {
 
 type waitingMessage struct {
 	*framed
-	held    int
+	shared  bool // it is a Prepared
 	resumes bool // reading goes on when it has been written
+}
+
+func (w waitingMessage) held() int {
+	if w.shared {
+		return int(unsafe.Sizeof(w))
+	}
+	return int(unsafe.Sizeof(w)+unsafe.Sizeof(*w.framed)) + len(w.plain)
 }
 
 // backlogSize is 0 unless a job is compressing a message. z may be nil.
@@ -29,24 +36,19 @@ func (z *compression) backlogSize() int {
 	return z.backlog.size
 }
 
-// addToBacklog takes a message that is the connection's own, or a Prepared that others share.
-func (c *Conn) addToBacklog(m *framed, own bool) error {
+func (c *Conn) addToBacklog(w waitingMessage) error {
 	if c.rc.Closed() {
 		return net.ErrClosed
 	}
 	b := &c.compression.backlog
-	if c.rc.Queued()+b.size+len(m.plain) > c.rc.Config().MaxQueued {
+	if c.rc.Queued()+b.size+len(w.plain) > c.rc.Config().MaxQueued {
 		c.sendBacklogAsItIs() // The socket's queue decides what is too much.
-		return c.writeWhole(m.plain)
+		return c.writeWhole(w.plain)
 	}
-	w := waitingMessage{framed: m, held: int(unsafe.Sizeof(waitingMessage{}))}
-	if own {
-		w.held += int(unsafe.Sizeof(*m)) + len(m.plain)
-	}
-	b.messages, b.size, b.held = append(b.messages, w), b.size+len(m.plain), b.held+w.held
+	b.messages, b.size, b.held = append(b.messages, w), b.size+len(w.plain), b.held+w.held()
 	c.updateCharge()
 	if len(b.messages) == 1 {
-		m.deflateFor(c)
+		w.deflateFor(c, w.shared)
 	}
 	return nil
 }
@@ -63,7 +65,7 @@ func (c *Conn) takeFromBacklog() *framed {
 	b := &c.compression.backlog
 	w := b.messages[0]
 	b.messages[0] = waitingMessage{}
-	b.messages, b.size, b.held = b.messages[1:], b.size-len(w.plain), b.held-w.held
+	b.messages, b.size, b.held = b.messages[1:], b.size-len(w.plain), b.held-w.held()
 	if len(b.messages) == 0 {
 		b.messages = nil
 	}
@@ -84,7 +86,7 @@ func (c *Conn) continueBacklog() {
 		next := z.backlog.messages[0]
 		frame, ready := next.frameFor(z)
 		if !ready {
-			next.deflateFor(c)
+			next.deflateFor(c, next.shared)
 			return
 		}
 		c.takeFromBacklog()

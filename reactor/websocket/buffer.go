@@ -52,11 +52,5 @@ func (b *buffer) replace(size int) {
 	b.inUse, b.spare = &larger, weak.Make(&larger)
 }
 
-// message returns the content, with no room for an append to reach what was there before.
-func (b *buffer) message() []byte {
-	msg := b.bytes()
-	return msg[:len(msg):len(msg)]
-}
-
 // release ends the life of the content.
 func (b *buffer) release() { b.inUse = nil }

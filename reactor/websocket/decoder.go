@@ -3,6 +3,7 @@ package websocket
 import (
 	"fmt"
 	"math"
+	"slices"
 	"unicode/utf8"
 	"unique"
 )
@@ -99,8 +100,8 @@ func (d *decoder) gather(data []byte, from int) (u unit, consumed int, err error
 			return u, 0, ErrInvalidUTF8
 		}
 	}
-	if done {
-		u, d.op = unit{d.held.message(), d.op, d.compressed}, opContinuation
+	if done { // The clip keeps an append from reaching what was there before.
+		u, d.op = unit{slices.Clip(msg), d.op, d.compressed}, opContinuation
 	}
 	return u, from + len(piece), nil
 }

@@ -91,7 +91,7 @@ func (c *Conn) sendDeflated(op opcode, msg []byte) error {
 	z := c.compression
 	switch {
 	case z.backlogSize() > 0 || len(msg) > largestDeflatedOnLoop:
-		return c.addToBacklog(newFramed(op, msg), true)
+		return c.addToBacklog(waitingMessage{framed: newFramed(op, msg)})
 	case len(msg) < smallestDeflated:
 		return c.writeFrame(op, msg)
 	case z.keepsContext:

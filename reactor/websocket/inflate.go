@@ -20,6 +20,8 @@ const (
 	largestInflatedOnLoop = 128 << 10
 	// inflatedPerTurn is how much one connection has inflated on the loop before it lets the others go.
 	inflatedPerTurn = 256 << 10
+	// messageCost is how many bytes could be inflated in the time that it takes to begin a message.
+	messageCost = 256
 	// inflaterSize is about what a flate reader holds.
 	inflaterSize = 48 << 10
 )
@@ -124,7 +126,7 @@ func (c *Conn) deliverInflated() error {
 		z.history = slide(z.history, msg)
 	}
 	c.deliver(op, msg)
-	if z.inflatedThisRead += len(msg); z.inflatedThisRead >= inflatedPerTurn {
+	if z.inflatedThisRead += len(msg) + messageCost; z.inflatedThisRead >= inflatedPerTurn {
 		c.rc.Yield()
 	}
 	return nil

@@ -209,7 +209,7 @@ func TestLargeBroadcastIsOneJobAndOneCharge(t *testing.T) {
 		})
 		plain.expect(wireFrame{text, large})
 		assert.Equal(t, 2, s.loop.Stats().Jobs)
-		assert.Less(t, s.loop.Stats().Held, int64(deflaterSize+4*len(large)))
+		assert.InDelta(t, len(large), s.loop.Stats().Held, 20_000)
 
 		release()
 		for _, c := range members[1:] {
@@ -218,13 +218,5 @@ func TestLargeBroadcastIsOneJobAndOneCharge(t *testing.T) {
 		require.Len(t, s.reported, 1)
 		s.sessions[0].requireClosed(abnormal, s.reported[0])
 		s.reported = nil
-	})
-}
-
-func TestWithoutRoomToCompressAMessageGoesAsItIs(t *testing.T) {
-	simulate(t, setup{Config: compressing, options: []reactor.Option{reactor.WithMemoryLimit(deflaterSize)}}, func(t *testing.T, s *rig) {
-		c, h := s.open(offerDeflate)
-		s.onLoop(func() { _ = h.conn.Send(Text, []byte(large)) })
-		c.expect(wireFrame{text, large})
 	})
 }

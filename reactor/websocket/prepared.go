@@ -39,7 +39,7 @@ func (c *Conn) SendPrepared(msg Prepared) error {
 			return c.writeWhole(frame)
 		}
 	}
-	return c.addToBacklog(msg.message, false)
+	return c.addToBacklog(waitingMessage{framed: msg.message, shared: true})
 }
 
 // A framed is a message as a server sends it, plain and compressed on its own. Loops may share it.
@@ -102,24 +102,21 @@ func (m *framed) deflate(ctx context.Context, method method) {
 	})
 }
 
-// deflateFor has a job make the frame that c needs, and then tells c. A loop starts one job for all its connections.
-// The loop's account is charged for it. If there is no room there or among the jobs, the message goes as it is.
-func (m *framed) deflateFor(c *Conn) {
+// deflateFor has a job make the frame that c needs, and then tells c. A loop starts one job for all its connections,
+// and is charged once for a message that they share. If the job cannot run, the message goes as it is.
+func (m *framed) deflateFor(c *Conn, shared bool) {
 	l, method := c.Loop(), c.compression.methodFor(len(m.plain.payload()))
 	f := &m.deflated[method]
 	if first := f.join(c); !first {
 		return
 	}
-	charge := deflaterSize + 2*len(m.plain)
-	allowed := l.Charge(charge)
+	charged := shared && l.Charge(len(m.plain))
 	reactor.Work(context.Background(), l, func(ctx context.Context) (struct{}, error) {
-		if allowed {
-			m.deflate(ctx, method)
-		}
+		m.deflate(ctx, method)
 		return struct{}{}, nil
 	}, func(struct{}, error) {
-		if allowed {
-			l.Charge(-charge)
+		if charged {
+			l.Charge(-len(m.plain))
 		}
 		f.frame.CompareAndSwap(nil, &m.plain)
 		for _, c := range f.leave(l) {
