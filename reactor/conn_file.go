@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -21,6 +22,8 @@ const (
 	fileWindow = 2 << 20
 	// filePiece is how much of a file is read at once, where it has to be read.
 	filePiece = 64 << 10
+	// staysWarm is how long bytes that were in memory, and have just been used, are taken to stay there.
+	staysWarm = 100 * time.Millisecond
 )
 
 // SendFile queues n bytes of f, from offset on, in order with other writes. They count for [Conn.Queued] and
@@ -91,9 +94,8 @@ func (c *Conn) sendFile() (sent int, more bool) {
 	if s == nil || s.aside || c.out.Wait != flow.NoWait || c.state == connecting || c.negotiating() {
 		return 0, false
 	}
-	n := int(min(s.span.Left, fileWindow))
-	switch byKernel := bulk != nil && n > worthSending && !s.copyOnly && c.layer() == nil; {
-	case byKernel && bulk.Cached(s.raw, s.span.Offset, n):
+	switch n, byKernel := s.window(), s.byKernel(); {
+	case byKernel && s.cached():
 		sent, err := bulk.SendFile(int(c.fd), s.raw, s.span.Offset, n)
 		s.sent(sent, n, err)
 		return sent, true
@@ -104,6 +106,35 @@ func (c *Conn) sendFile() (sent int, more bool) {
 		s.readAside()
 	}
 	return 0, false
+}
+
+// window returns the size of the next step.
+func (s *fileSend) window() int { return int(min(s.span.Left, fileWindow)) }
+
+func (s *fileSend) byKernel() bool {
+	return s.conn.loop.bulk != nil && s.window() > worthSending && !s.copyOnly && s.conn.layer() == nil
+}
+
+// warmFiles remembers for a moment which bytes were in memory, since asking costs a tenth as much as sending them.
+type warmFiles struct {
+	ranges map[*os.File][2]int64
+	until  time.Duration
+}
+
+// cached reports whether the next step can be made without waiting for a disk.
+func (s *fileSend) cached() bool {
+	l, from, to := s.conn.loop, s.span.Offset, s.span.Offset+int64(s.window())
+	if now := l.now(); now >= l.warm.until {
+		l.warm = warmFiles{map[*os.File][2]int64{}, now + staysWarm}
+	}
+	if known := l.warm.ranges[s.File]; known[0] <= from && to <= known[1] {
+		return true
+	}
+	found := l.bulk.Cached(s.raw, from, s.window())
+	if found {
+		l.warm.ranges[s.File] = [2]int64{from, to}
+	}
+	return found
 }
 
 func (s *fileSend) sent(sent, offered int, err error) {

@@ -129,7 +129,11 @@ func (c *Conn) noteSend(sent, offered int, err error) {
 func (c *Conn) sendFront(q *buffer.Queue) (sent, offered int, err error) {
 	l := c.loop
 	if front := q.Front(); len(front) == q.Len() {
-		sent, err = l.driver.Send(int(c.fd), front)
+		if s := c.nextFile(); s != nil && s.byKernel() && s.cached() {
+			sent, err = l.bulk.SendBeforeFile(int(c.fd), front)
+		} else {
+			sent, err = l.driver.Send(int(c.fd), front)
+		}
 		return sent, len(front), err
 	}
 	pieces, offered := q.Pieces(l.pieces[:0])

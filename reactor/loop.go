@@ -69,6 +69,7 @@ type Loop struct {
 	pieces     [seam.MaxBuffers][]byte
 	tlsBuffers *tlsBuffers
 	fileBuffer []byte
+	warm       warmFiles
 	pipeTimer  *Timer // frees the pipe that splicing uses
 
 	tracers    []seam.Tracer // until Close

@@ -9,6 +9,8 @@ type Bulk interface {
 	ReadCached(file syscall.RawConn, p []byte, offset int64) int
 	// Cached reports whether n bytes of a file can be sent without waiting for a disk.
 	Cached(file syscall.RawConn, offset int64, n int) bool
+	// SendBeforeFile is Sockets.Send for bytes that a file follows at once. The kernel may put them in one packet.
+	SendBeforeFile(fd int, p []byte) (int, error)
 	// SendFile sends bytes that are Cached. It fails with errors.ErrUnsupported if the file is to blame.
 	SendFile(fd int, file syscall.RawConn, offset int64, n int) (int, error)
 	// SendFileAside returns SendFile for another goroutine, which may wait for a disk. That has its own duplicate

@@ -17,3 +17,5 @@ func (*bulk) SpliceIn(int, int) (int, error)                { return 0, nil }
 func (*bulk) SpliceOut(int, int) (int, error)               { return 0, errors.ErrUnsupported }
 func (*bulk) ReadSpliced([]byte) int                        { return 0 }
 func (*bulk) FreePipe()                                     {}
+
+func (b *bulk) SendBeforeFile(fd int, p []byte) (int, error) { return b.Send(fd, p) }

@@ -34,6 +34,12 @@ func (b *bulk) Cached(file syscall.RawConn, offset int64, n int) bool {
 	return int64(found.Cache) > last/page-offset/page && b.ReadCached(file, make([]byte, 1), last) == 1
 }
 
+// SendBeforeFile implements seam.Bulk.
+func (b *bulk) SendBeforeFile(fd int, p []byte) (int, error) {
+	n, err := sendWith(sendFlags|unix.MSG_MORE, fd, p)
+	return b.sent(fd, n, err)
+}
+
 // SpliceIn implements seam.Bulk.
 func (b *bulk) SpliceIn(fd, most int) (int, error) {
 	if !b.hasPipe {

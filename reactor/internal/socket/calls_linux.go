@@ -43,10 +43,12 @@ func raceReceived(fd int) {
 	}
 }
 
-func send(fd int, p []byte) (int, error) {
+func send(fd int, p []byte) (int, error) { return sendWith(sendFlags, fd, p) }
+
+func sendWith(flags uintptr, fd int, p []byte) (int, error) {
 	raceSending()
 	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO,
-		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), sendFlags, 0, 0)
+		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
 	return result(n, errno)
 }
 

@@ -23,6 +23,13 @@ type socketBulk struct {
 	driver *fileDriver
 }
 
+func (b socketBulk) SendBeforeFile(fd int, p []byte) (int, error) {
+	if b.driver.file(fd) != nil {
+		return b.driver.Send(fd, p)
+	}
+	return b.Bulk.SendBeforeFile(fd, p)
+}
+
 func (b socketBulk) SendFile(fd int, file syscall.RawConn, offset int64, n int) (int, error) {
 	if b.driver.file(fd) != nil {
 		return 0, errors.ErrUnsupported
