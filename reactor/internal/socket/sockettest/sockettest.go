@@ -54,7 +54,7 @@ func NeedUnixSockets(t testing.TB) {
 	if err != nil {
 		t.Skipf("this system has no Unix sockets: %v", err)
 	}
-	Close(int(fd)) //nolint:unconvert // it is a handle on Windows
+	closeSocket(fd)
 }
 
 // CountOpen returns how many descriptors are open; on Windows, how many sockets.

@@ -14,6 +14,8 @@ import (
 
 const descriptorStep = 1
 
+var closeSocket = Close
+
 func underWine() bool { return false }
 
 // IsOpen reports whether fd is open; on Windows, whether it is a socket.

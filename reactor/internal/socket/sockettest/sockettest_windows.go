@@ -14,6 +14,8 @@ const descriptorStep = 4
 
 var winsock = windows.NewLazySystemDLL("ws2_32.dll")
 
+func closeSocket(handle syscall.Handle) { Close(int(handle)) }
+
 func underWine() bool {
 	return windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil
 }
