@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 
 	"github.com/evloop/evloop/reactor"
@@ -19,6 +18,7 @@ import (
 //
 // It answers as [http.FileServer] does, with ranges, conditional requests, index.html and listings, and adds
 // an ETag. A client that accepts brotli or gzip gets NAME.br or NAME.gz in place of NAME, if both exist.
+// Headers that were set on the [Response] beforehand are kept, unless they describe the file.
 // Hidden files are served, pipes and devices are not, and no path or symbolic link leads out of root.
 //
 // Files are opened off the loop, and remembered for half a second, so a change is seen within one.
@@ -48,8 +48,14 @@ type fileServer struct {
 }
 
 func (s *fileServer) serve(w *Response, r *Request) {
-	if w.open() == nil {
+	reply := w.draft("http1.Files' Handler")
+	if reply == nil {
 		return
+	}
+	if len(reply.header) > 0 {
+		for _, name := range fileHeaders {
+			reply.header = reply.header.Remove(name)
+		}
 	}
 	path, under := strings.CutPrefix(r.Path(), s.prefix)
 	method := r.Method()
@@ -89,6 +95,7 @@ func (s *fileServer) answer(w *Response, f *file, err error) {
 
 func refuseFile(w *Response, status int, reason string) {
 	w.SetStatus(status)
+	w.SetHeader("Content-Type", "text/plain; charset=utf-8")
 	w.SetHeader("X-Content-Type-Options", "nosniff")
 	_, _ = w.WriteString(reason + "\n") // It fails only if the client has gone.
 	w.End()
@@ -97,30 +104,25 @@ func refuseFile(w *Response, status int, reason string) {
 func (f *file) send(w *Response, part filePart) {
 	defer w.End()
 	w.SetStatus(part.status)
-	w.SetHeader("Etag", f.etag)
 	if f.hasTwin {
 		w.AddHeader("Vary", "Accept-Encoding")
 	}
 	if part.status == http.StatusNotModified {
+		w.SetHeader("Etag", f.etag)
 		return
 	}
-	w.SetHeader("Content-Type", f.contentType)
-	if f.coding != "" {
-		w.SetHeader("Content-Encoding", f.coding)
-	}
-	if f.lastModified != "" {
-		w.SetHeader("Last-Modified", f.lastModified)
-	}
-	w.SetHeader("Accept-Ranges", "bytes")
-	w.SetHeader("Content-Length", strconv.FormatInt(part.length, 10))
+	w.x.reply.describe(f, part.length)
 	if part.status == http.StatusPartialContent {
 		w.SetHeader("Content-Range", part.contentRange(f.size))
 	}
 	// A write fails only if the client has gone.
 	switch {
-	case (*Request)(w).Method() == http.MethodHead:
+	case w.x.isHead:
 	case f.opened == nil:
-		_, _ = w.Write(f.content[part.offset:][:part.length])
+		if part.length > smallBody {
+			w.Flush() // The connection can then keep the string, where the reply would copy it.
+		}
+		_, _ = w.WriteString(f.content[part.offset:][:part.length])
 	default:
 		keepToOneFile(w)
 		f.users++
@@ -128,6 +130,12 @@ func (f *file) send(w *Response, part filePart) {
 			f.release()
 		}
 	}
+}
+
+// describe does what AddHeader would for each of f's headers, and for Content-Length, at the cost of one copy.
+func (r *reply) describe(f *file, length int64) {
+	r.header = append(r.header, f.header...)
+	r.hasType, r.sized, r.length = true, true, length
 }
 
 // keepToOneFile has pipelined requests wait for w, so that a connection cannot hold a descriptor for each.

@@ -97,7 +97,7 @@ func (c *fileCache) settle(key fileKey, e *fileEntry, f *file, err error) {
 		}
 	}
 	for _, w := range waiting {
-		if w.open() != nil {
+		if w.draft("http1.Files' Handler") != nil {
 			c.answer(w, f, err)
 		}
 	}

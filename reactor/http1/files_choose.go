@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // A filePart is what a request for a file is answered with.
@@ -21,6 +23,9 @@ func (p filePart) contentRange(size int64) string {
 // It knows the forms that clients really send, and reports any other as not usual.
 func (f *file) choose(r *Request) (part filePart, usual bool) {
 	whole, unchanged := filePart{http.StatusOK, 0, f.size}, filePart{status: http.StatusNotModified}
+	if !hasConditions(r) {
+		return whole, true
+	}
 	if r.Header("If-Match") != "" || r.Header("If-Unmodified-Since") != "" {
 		return whole, false
 	}
@@ -44,6 +49,17 @@ func (f *file) choose(r *Request) (part filePart, usual bool) {
 		return whole, isAnotherTag
 	}
 	return oneRange(ranges, f.size)
+}
+
+// hasConditions spares most requests a search for each of six headers.
+func hasConditions(r *Request) bool {
+	for left := r.exchange().fields(); len(left) > 0; {
+		name, _, rest := left.Cut()
+		if left = rest; httpwire.EqualFold(name, "Range") || httpwire.EqualFold(name[:min(len(name), 3)], "If-") {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *file) unchangedSince(date string) bool {

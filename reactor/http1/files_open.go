@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 const (
@@ -30,6 +31,9 @@ var (
 	errFilesBusy = errors.New("too many files are being opened")
 )
 
+// fileHeaders are those that describe a file.
+var fileHeaders = [...]string{"Content-Type", "Content-Encoding", "Etag", "Last-Modified", "Accept-Ranges"}
+
 // A fileKey is all that decides which file a request gets.
 type fileKey struct {
 	path     string // from the root, with a slash at its start
@@ -38,13 +42,14 @@ type fileKey struct {
 
 // A file is ready to be sent. After loading, only users changes.
 type file struct {
-	content []byte   // of a small one
+	content string   // of a small one
 	opened  *os.File // a large one
 	users   int      // it is closed when the last has released it
 
 	size                                    int64
 	modified                                time.Time
 	etag, lastModified, contentType, coding string
+	header                                  httpwire.Fields // of a reply with content, but for its length
 	hasTwin                                 bool
 }
 
@@ -52,7 +57,7 @@ func (f *file) reader() io.ReaderAt {
 	if f.opened != nil {
 		return f.opened
 	}
-	return bytes.NewReader(f.content)
+	return strings.NewReader(f.content)
 }
 
 func (f *file) release() {
@@ -129,16 +134,21 @@ func (d folder) read(name string, f *file) error {
 	if f.size, f.modified = info.Size(), info.ModTime(); f.size > smallFile {
 		f.opened = opened
 	} else {
-		f.content = make([]byte, f.size)
-		n, err := opened.ReadAt(f.content, 0)
+		content := make([]byte, f.size)
+		n, err := opened.ReadAt(content, 0)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		f.size = int64(n)
+		f.content, f.size = string(content[:n]), int64(n)
 	}
 	f.etag = fmt.Sprintf(`"%x-%x%s"`, f.modified.UnixNano(), f.size, strings.TrimSuffix("-"+f.coding, "-"))
 	if f.modified.UnixNano() != 0 { // That is how reproducible builds say that there is no date.
 		f.lastModified = f.modified.UTC().Format(http.TimeFormat)
+	}
+	for i, value := range [len(fileHeaders)]string{f.contentType, f.coding, f.etag, f.lastModified, "bytes"} {
+		if value != "" {
+			f.header = appendField(f.header, fileHeaders[i], value)
+		}
 	}
 	return nil
 }

@@ -74,6 +74,23 @@ func TestFilesLieUnderThePrefix(t *testing.T) {
 	}
 }
 
+func TestFilesKeepTheHeadersThatWereSetBefore(t *testing.T) {
+	d := newFolder(t, map[string]string{"a.css": pattern(4096)})
+	simulate(t, func(t *testing.T, s *rig) {
+		files := Files(s.loop, d.root, "/")
+		c := s.serve(func(w *Response, r *Request) {
+			w.SetHeader("Cache-Control", "max-age=60")
+			w.SetHeader("Content-Type", "application/json")
+			files(w, r)
+		}, nil).dial()
+		for _, header := range []string{"X-Cached: no", "X-Cached: yes", "If-Match: *"} {
+			res := c.send(get("/a.css", header)).ok(pattern(4096))
+			assert.Equal(t, []string{"max-age=60"}, res.Header.Values("Cache-Control"), header)
+			assert.Equal(t, []string{"text/css; charset=utf-8"}, res.Header.Values("Content-Type"), header)
+		}
+	})
+}
+
 func TestFilesLeadNowhereOutOfTheRoot(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no FIFOs, and lets few users make symbolic links")
@@ -156,10 +173,11 @@ func TestFilesSeeAChangeWithinASecond(t *testing.T) {
 
 func TestFilesAnswerAPipelineInOrder(t *testing.T) {
 	large := pattern(300 << 10)
-	newFolder(t, map[string]string{"small": "s", "large": large}).serve("/", func(t *testing.T, s *rig) {
-		c := s.dial().send(strings.Repeat(get("/large")+get("/small")+get("/large", "Range: bytes=-3"), 3))
+	newFolder(t, map[string]string{"small": "s", "medium": large[:5000], "large": large}).serve("/", func(t *testing.T, s *rig) {
+		c := s.dial().send(strings.Repeat(get("/large")+get("/medium")+get("/small")+get("/large", "Range: bytes=-3"), 3))
 		for range 3 {
 			c.ok(large)
+			c.ok(large[:5000])
 			c.ok("s")
 			c.expect(http.StatusPartialContent, large[len(large)-3:])
 		}
@@ -181,7 +199,7 @@ func TestFilesShareALoadThatDoesNotHoldTheLoop(t *testing.T) {
 			if loads <- key.path; key.path == "/slow" {
 				time.Sleep(time.Minute)
 			}
-			return &file{users: 1, content: []byte(key.path), size: int64(len(key.path))}, nil
+			return &file{users: 1, content: key.path, size: int64(len(key.path))}, nil
 		})
 		first, leaver, last := s.dial().send(get("/slow")), s.dial().send(get("/slow")), s.dial().send(get("/slow"))
 		synctest.Wait()
