@@ -73,6 +73,20 @@ func TestShutdownServesClientsThatAreDealtOrInTheBacklog(t *testing.T) {
 	}
 }
 
+func TestLastLoopToCloseTheSocketServesWhoCameMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newVirtualRigOf(t, 3)
+		r.listen(stubborn{}, nil)
+		r.start(t.Context())
+		release := stall(t, r.loops[2])
+		r.Shutdown(patience)
+		synctest.Wait()
+		late := r.dial()
+		release()
+		assert.NoError(t, ping(late))
+	})
+}
+
 func TestAdoptedSocketIsLeftToItsSuccessor(t *testing.T) {
 	virtually(t, func(t *testing.T, old *rig) {
 		supervisor, err := old.listenAside("tcp", old.addr)

@@ -103,6 +103,19 @@ func TestErrorsThatTheSocketKeepsAreReportedOnceEach(t *testing.T) {
 	}
 }
 
+func TestTimeStampsThatNobodyReadsDoNotSpinTheLoop(t *testing.T) {
+	sockettest.SkipUnlessLinux(t, "SO_TIMESTAMPING is Linux's")
+	const soTimestamping, whenSent = 37, 0x12
+	r := newRig(t)
+	c := r.listen(ignore)
+	if err := c.Control(func(fd int) error { return sockettest.SetOption(fd, syscall.SOL_SOCKET, soTimestamping, whenSent) }); err != nil {
+		t.Skip("this kernel or its emulator has no time stamps:", err)
+	}
+	r.write(c, "stamped")
+	r.expect("stamped")
+	r.requireIdle()
+}
+
 func TestGoroutineCheckNamesTheCall(t *testing.T) {
 	r := newRig(t, reactor.WithGoroutineCheck())
 	c := r.listen(ignore)

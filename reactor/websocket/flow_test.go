@@ -39,7 +39,8 @@ func TestPausedHandlerGetsAllThatCameBeforeAReset(t *testing.T) {
 func TestSubscriberBehindAFeedIsHeard(t *testing.T) {
 	feed := func(c *Conn) {
 		c.Loop().SetInterval(10*time.Millisecond, func() {
-			for c.Queued() < 256<<10 && c.Send(Binary, make([]byte, 8<<10)) == nil {
+			for err := error(nil); err == nil && c.Queued() < 256<<10; {
+				err = c.Send(Binary, make([]byte, 8<<10))
 			}
 		})
 	}
@@ -82,6 +83,28 @@ func TestKeptBytesNeverTurnIntoAnotherConnections(t *testing.T) {
 			bob.expect(wireFrame{text, "bob's PIN"})
 		})
 	}
+}
+
+type pongKeeper struct {
+	BaseHandler
+	kept [][]byte
+}
+
+func (h *pongKeeper) OnPong(_ *Conn, payload []byte) { h.kept = append(h.kept, payload) }
+
+func TestPongsPayloadMayBeKept(t *testing.T) {
+	h := new(pongKeeper)
+	route := func(_ *rig, w *http1.Response, r *http1.Request) { _ = Upgrade(w, r, h, nil) }
+	simulate(t, setup{route: route}, func(t *testing.T, s *rig) {
+		for _, payload := range []string{"alice", "bob's"} {
+			c := s.dial()
+			c.write(handshakeWith())
+			c.expectUpgrade()
+			c.send(wireFrame{pong, payload})
+			synctest.Wait()
+		}
+		assert.Equal(t, [][]byte{[]byte("alice"), []byte("bob's")}, h.kept)
+	})
 }
 
 func TestLargestHolderIsShedAndToldToTryLater(t *testing.T) {
