@@ -121,8 +121,8 @@ func TestFileThatIsNotInMemoryWaitsForAWorkerAndNotOnTheLoop(t *testing.T) {
 		const size = 1 << 20
 		p, f := new(probe), fileWith(t, "")
 		require.NoError(t, f.Truncate(size)) // a hole, of which the page cache has nothing
-		client, bystander := r.pair(p, reactor.ConnConfig{IdleTimeout: 5 * time.Millisecond}), r.pair(echo(), reactor.ConnConfig{})
 		p.onTimeout = func(*reactor.Conn) {}
+		client, bystander := r.pair(p, reactor.ConnConfig{IdleTimeout: 5 * time.Millisecond}), r.pair(echo(), reactor.ConnConfig{})
 		disk := make(chan struct{})
 		reactor.Work(t.Context(), r.Loop, func(context.Context) (int, error) { <-disk; return 0, nil }, func(int, error) {})
 		r.sendFile(p, f, 0, size)

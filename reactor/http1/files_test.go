@@ -17,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
 )
 
 var filesWritten = time.Date(1999, 3, 4, 5, 6, 7, 800e6, time.UTC)
@@ -145,6 +147,7 @@ func TestFilesSendATwinToThoseWhoAcceptIt(t *testing.T) {
 }
 
 func TestFilesSeeAChangeWithinASecond(t *testing.T) {
+	sockettest.SkipUnderWine(t, "Wine cannot replace a file that is open")
 	for _, size := range []int{10, smallFile + 1} {
 		d := newFolder(t, nil)
 		d.serve("/", func(t *testing.T, s *rig) {
@@ -282,6 +285,7 @@ func TestFilesWaitForADescriptor(t *testing.T) {
 const hugeFile = 4 << 20
 
 func TestFilesDownloadOutlastsItsFileAndItsCache(t *testing.T) {
+	sockettest.SkipUnderWine(t, "Wine cannot replace a file that is open")
 	old := pattern(hugeFile)
 	d := newFolder(t, map[string]string{"a": old, "b": "new"})
 	d.serve("/", func(t *testing.T, s *rig) {

@@ -29,7 +29,7 @@ func TestWhichDialsReachAListener(t *testing.T) {
 		{"tcp4", ":80", "tcp6", "localhost:80", "dial tcp6 [::1]:80: connect: connection refused"},
 		{"tcp6", ":80", "tcp", "127.0.0.1:80", "dial tcp 127.0.0.1:80: connect: connection refused"},
 		{"tcp", "10.0.0.3:80", "tcp", "db.test:80", "dial tcp 10.0.0.1:80: connect: connection refused"},
-		{"tcp", ":", "unix", "/run/app", "dial unix /run/app: connect: no such file or directory"},
+		{"tcp", ":", "unix", "/run/app", "dial unix /run/app: connect: " + syscall.ENOENT.Error()},
 		{"tcp", ":80", "tcp", "other.test:80", "dial tcp: lookup other.test: no such host"},
 		{"tcp", ":80", "tcp6", "db.test:80", "dial tcp6: address db.test: no suitable address found"},
 		{"tcp", ":80", "tcp", "db.test", "dial tcp: address db.test: missing port in address"},

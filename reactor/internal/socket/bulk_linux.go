@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"errors"
 	"os"
 	"syscall"
 
@@ -51,8 +52,8 @@ func (b *bulk) SpliceIn(fd, most int) (int, error) {
 	}
 	b.keepNonblocking(fd)
 	n, err := splice(fd, b.pipe[1], most)
-	switch err { //nolint:errorlint // it is a bare Errno
-	case nil:
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case 0:
 		return n, nil
 	case unix.EAGAIN, unix.EINVAL, unix.ENOSYS, unix.EPERM, unix.ENOMEM: // EAGAIN also stands for urgent data
 		return 0, nil

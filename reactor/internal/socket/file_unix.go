@@ -57,7 +57,7 @@ func openFile(original *os.File) (*file, error) {
 		// And FreeBSD opens both ends of a pipe both ways, so that only their names tell them apart.
 		output := int(fd) == unix.Stdout || int(fd) == unix.Stderr || original.Name() == "|1"
 		f.writes = flags&unix.O_ACCMODE != unix.O_RDONLY && original.Name() != "|0"
-		f.reads = flags&unix.O_ACCMODE != unix.O_WRONLY && !(output && f.writes)
+		f.reads = flags&unix.O_ACCMODE != unix.O_WRONLY && (!output || !f.writes)
 		if f.readsByPosition() {
 			f.readAt, _ = unix.Seek(int(fd), 0, io.SeekCurrent) // cannot fail on a regular file
 			f.readEnd = max(f.readAt, info.Size())
