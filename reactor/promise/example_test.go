@@ -37,7 +37,7 @@ func Example() {
 	// <nil>
 }
 
-// A race against a timer gives any promise a time limit.
+// The first promise to settle decides a race. For a plain time limit, Timeout is shorter.
 func ExampleRace() {
 	l, err := reactor.New()
 	if err != nil {
@@ -56,5 +56,41 @@ func ExampleRace() {
 	fmt.Println(l.Run(context.Background()))
 	// Output:
 	// no reply in time
+	// <nil>
+}
+
+// A task talks to a server that is itself made of tasks.
+func ExampleAsync() {
+	l, err := reactor.New()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer l.Close()
+	ctx := context.Background()
+
+	greet := func(t *promise.Task, s *promise.Stream) error {
+		name, err := promise.Await(t, s.ReadLine())
+		if err == nil {
+			s.WriteString("hello, " + name + "\n")
+		}
+		return err
+	}
+	promise.Async(ctx, l, func(t *promise.Task) (int, error) {
+		ln, err := l.Listen("tcp", "127.0.0.1:0", func() reactor.Handler { return promise.Handler(ctx, greet) }, nil)
+		if err != nil {
+			return 0, err
+		}
+		defer ln.Close()
+		s, err := promise.Await(t, promise.Dial(l, "tcp", ln.Addr().String(), nil))
+		if err != nil {
+			return 0, err
+		}
+		defer s.Close()
+		s.WriteString("Ada\n")
+		return fmt.Println(promise.Await(t, promise.Timeout(s.ReadLine(), time.Minute)))
+	})
+	fmt.Println(l.Run(ctx))
+	// Output:
+	// hello, Ada <nil>
 	// <nil>
 }
