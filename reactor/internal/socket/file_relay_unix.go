@@ -21,7 +21,7 @@ const relaySize = 64 << 10
 // and output stays in the loop's queue until it has really been written.
 type relay struct {
 	file    *file
-	in, out transfer
+	in, out errand
 
 	// The goroutines wait in poll and not in read or write, so that closing this pipe ends them.
 	closing        int // the descriptor of closed
@@ -29,8 +29,8 @@ type relay struct {
 	users          atomic.Int32 // the loop and the goroutines; the last one closes the file
 }
 
-// A transfer belongs to a goroutine while it is busy, and else to the loop.
-type transfer struct {
+// An errand belongs to a goroutine while it is busy, and else to the loop.
+type errand struct {
 	busy atomic.Bool
 	data []byte // that has been read or written, and not yet reported to the loop
 	err  error  // comes after data; io.EOF at the end of the input
@@ -58,7 +58,7 @@ func (r *relay) release() {
 	}
 }
 
-func (r *relay) start(t *transfer, work func()) {
+func (r *relay) start(t *errand, work func()) {
 	t.busy.Store(true)
 	r.users.Add(1)
 	r.file.spawn(func() {
@@ -70,7 +70,7 @@ func (r *relay) start(t *transfer, work func()) {
 }
 
 // report takes up to size bytes of the result.
-func (t *transfer) report(size int) []byte {
+func (t *errand) report(size int) []byte {
 	size = min(size, len(t.data))
 	reported := t.data[:size]
 	if t.data = t.data[size:]; len(t.data) == 0 {
