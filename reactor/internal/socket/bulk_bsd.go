@@ -5,6 +5,8 @@ package socket
 import (
 	"errors"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // bulk has sendfile alone here. These systems cannot splice, and do not say whether
@@ -19,3 +21,5 @@ func (*bulk) ReadSpliced([]byte) int                        { return 0 }
 func (*bulk) FreePipe()                                     {}
 
 func (b *bulk) SendBeforeFile(fd int, p []byte) (int, error) { return b.Send(fd, p) }
+
+var sendfileFromMemory = unix.Sendfile

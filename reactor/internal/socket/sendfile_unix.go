@@ -17,7 +17,7 @@ func (d *Driver) BulkDriver() seam.Bulk { return &bulk{Driver: d} }
 // SendFile implements seam.Bulk.
 func (b *bulk) SendFile(fd int, file syscall.RawConn, offset int64, n int) (int, error) {
 	b.keepNonblocking(fd)
-	sent, err := sendFile(fd, file, offset, n)
+	sent, err := sendFile(sendfileFromMemory, fd, file, offset, n)
 	return b.SentAside(fd, sent, err)
 }
 
@@ -28,7 +28,9 @@ func (b *bulk) SendFileAside(fd int) (send func(syscall.RawConn, int64, int) (in
 	if err != nil {
 		return nil, nil, err
 	}
-	send = func(file syscall.RawConn, offset int64, n int) (int, error) { return sendFile(own, file, offset, n) }
+	send = func(file syscall.RawConn, offset int64, n int) (int, error) {
+		return sendFile(unix.Sendfile, own, file, offset, n)
+	}
 	return send, func() { closeSocket(own) }, nil
 }
 
@@ -40,8 +42,10 @@ func (b *bulk) SentAside(fd, n int, err error) (int, error) {
 	return b.sent(fd, n, err)
 }
 
-func sendFile(fd int, file syscall.RawConn, offset int64, n int) (sent int, err error) {
-	if file.Control(func(from uintptr) { sent, err = unix.Sendfile(fd, int(from), &offset, n) }) != nil {
+type sendfileCall func(to, from int, offset *int64, n int) (int, error)
+
+func sendFile(call sendfileCall, fd int, file syscall.RawConn, offset int64, n int) (sent int, err error) {
+	if file.Control(func(from uintptr) { sent, err = call(fd, int(from), &offset, n) }) != nil {
 		return 0, errors.ErrUnsupported
 	}
 	switch {
