@@ -57,7 +57,8 @@ func (p *Plan) Run(progress io.Writer) (*report.Report, error) {
 	// Workloads with few rounds cannot be cut short, so they go first, and the others share what time is left.
 	for i, m := range slices.Concat(short, long) {
 		fmt.Fprintf(progress, "[%d/%d] %4.0f s  %s ", i+1, len(matches), time.Since(began).Seconds(), m.name)
-		s.play(m, (s.Within-time.Since(began))/time.Duration(len(matches)-i))
+		left := s.Within - time.Since(began)
+		s.play(m, min(left, left/time.Duration(len(matches)-i)*5/4)) // more than an even share, as many need less
 	}
 	for _, m := range matches {
 		results.Results = append(results.Results, s.conclude(m))
@@ -102,7 +103,7 @@ func (s *stage) build(r *runner, tool string) {
 }
 
 // play gives each runner a turn in every round, in a new order each time. Once it has
-// had its time, it stops early, but not with fewer than fewRounds.
+// had its time, it stops early, but not with fewer than fewRounds. Minor peers stop after a third of that time.
 func (s *stage) play(m *match, allowed time.Duration) {
 	defer fmt.Fprintln(s.progress)
 	if m.behind != nil {
@@ -113,11 +114,15 @@ func (s *stage) play(m *match, allowed time.Duration) {
 	if !m.fresh && !s.Quick {
 		first = -1 // a round that is not counted lets heaps grow and Node compile
 	}
-	end := time.Now().Add(allowed)
-	for round := first; round < m.rounds && (round < fewRounds || s.Rounds > 0 || time.Now().Before(end)); round++ {
+	began := time.Now()
+	hasTime := func(round, most int, allowed time.Duration) bool {
+		return round < fewRounds || s.Rounds > 0 || round < most && time.Since(began) < allowed
+	}
+	for round := first; round < m.rounds && hasTime(round, m.rounds, allowed); round++ {
+		withMinors := hasTime(round, minorRounds, allowed/3)
 		for _, i := range rand.Perm(len(m.field)) {
 			r := m.field[i]
-			if r.err != nil || r.minor && round >= minorRounds && s.Rounds == 0 {
+			if r.err != nil || r.minor && !withMinors {
 				r.stop()
 				continue
 			}

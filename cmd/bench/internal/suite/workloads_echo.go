@@ -32,6 +32,8 @@ func echoWorkloads(divisor int) []workload {
 		return w
 	}
 	crowd, idlers := 5000/divisor, 15000/divisor
+	crowded := versusLibuv("echo-5000", "CPU per echo of 64 B, "+count(crowd)+" connections", 1, saturating(load.Echo(64), crowd))
+	crowded.contestants = field[:4] // each turn takes long to connect, so only the closest peers take part
 	return []workload{
 		steady(15000, 0.95),
 		steady(2000, 1.1),
@@ -43,7 +45,7 @@ func echoWorkloads(divisor int) []workload {
 		},
 		versusLibuv("echo-1", "CPU per echo of 64 B, 1 connection", 1, saturating(load.Echo(64), 1)),
 		versusLibuv("echo-100", "CPU per echo of 64 B, 100 connections", 1, saturating(load.Echo(64), 100)),
-		versusLibuv("echo-5000", "CPU per echo of 64 B, "+count(crowd)+" connections", 1, saturating(load.Echo(64), crowd)),
+		crowded,
 		versusLibuv("echo-16k", "CPU per echo of 16 KiB, 100 connections", 1, saturating(load.Echo(16<<10), 100)),
 		versusLibuv("churn", "CPU per connection: accept, echo, close", 1, churning((*load.Pool).Churn)),
 		versusLibuv("churn-reset", "CPU per connection that the client resets", 1.05, churning((*load.Pool).ChurnByReset)),
