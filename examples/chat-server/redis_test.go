@@ -22,12 +22,12 @@ func TestNoPartOfAPasswordReachesAnError(t *testing.T) {
 
 func TestRedisURLsWithAnAtSign(t *testing.T) {
 	for address, want := range map[string][2]string{
-		" REDIS://u:se%23cret@host:1/2\n":   {"host:1", "se#cret"},
+		"REDIS://u:se%23cret@host:1/2":      {"host:1", "se#cret"},
 		"redis://:a@b@host":                 {"host:6379", "a@b"},
 		"redis://host:1?client_name=me@web": {"host:1", ""},
 		"unix://u:secret@/run/redis@1":      {"/run/redis@1", "secret"},
 	} {
-		options, err := parseRedisURL(address)
+		options, err := parseRedisURL(" " + address + "\n")
 		require.NoError(t, err, address)
 		assert.Equal(t, want, [2]string{options.Addr, options.Password})
 	}
