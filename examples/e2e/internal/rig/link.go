@@ -65,6 +65,7 @@ func (l *Link) add(client, server net.Conn) *relay {
 	defer l.mu.Unlock()
 	r := &relay{client: client, server: server}
 	r.loseUp.Store(l.deafNew)
+	r.loseDown.Store(l.deafNew)
 	l.relays = append(l.relays, r)
 	return r
 }
