@@ -247,3 +247,35 @@ func TestARequestGetsItsWholeTimeoutOnAConnectionThatHasIdled(t *testing.T) {
 		call.ok("slow")
 	})
 }
+
+func TestAConnectionIsNotKeptIfItsRequestForbidsThatOrIsStillLeaving(t *testing.T) {
+	withCaller(t, &ClientConfig{Dial: reactor.DialConfig{ConnConfig: reactor.ConnConfig{HighWater: 1 << 20}}}, func(t *testing.T, c *caller) {
+		call := c.do(ClientRequest{URL: "/", Header: http.Header{"Connection": {"close"}}})
+		assert.Equal(t, "closed", c.accept().answer("/", sizedReply("")).state())
+		call.ok("")
+
+		text := pattern(300 << 10)
+		call = c.do(ClientRequest{Method: "POST", URL: "/", Body: []byte(text)})
+		v := c.accept().send(sizedReply("early"))
+		call.ok("early")
+		_, body := v.request()
+		assert.True(t, text == body)
+		assert.Equal(t, "closed", v.state())
+	})
+}
+
+func TestAConnectionThatWasResetInThisTurnIsNotUsed(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		v := c.warm()
+		c.onLoop(func() {
+			c.loop.SetTimeout(0, func() {
+				assert.NoError(t, v.Reset())
+				// The check phase comes after the poll that sees the reset, and before OnClose.
+				c.loop.SetImmediate(func() {
+					c.client.Do(t.Context(), ClientRequest{Method: "POST", URL: c.url}, func(_ *Reply, err error) { assert.NoError(t, err) })
+				})
+			})
+		})
+		c.accept().answer("/", sizedReply(""))
+	})
+}

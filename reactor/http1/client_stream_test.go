@@ -274,3 +274,22 @@ func TestACollectedReplyCountsTowardsTheMemoryLimit(t *testing.T) {
 		assert.Zero(t, c.dialed())
 	}, reactor.WithMemoryLimit(1<<20))
 }
+
+func TestAServerThatAgreesWithoutA100GetsTheBody(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		c.do(ClientRequest{Method: "POST", URL: "/", Header: http.Header{"Expect": {"100-continue"}}, Body: []byte("abc")})
+		v := c.accept().send(chunkedReply())
+		_, body := v.request()
+		assert.Equal(t, "abc", body)
+	})
+}
+
+func TestAServerThatCannotWriteIsNotBlamedForNotReading(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		call, _ := c.upload(pattern(1<<20), nil)
+		c.onLoop(call.PauseBody)
+		pour(t, c.accept(), sizedReply(pattern(1<<20)))
+		pass(time.Hour)
+		call.pending()
+	})
+}

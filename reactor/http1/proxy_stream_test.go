@@ -160,7 +160,8 @@ func TestAnUpgradedUpstreamIsFreedIfItsClientLeavesBeforeThe101(t *testing.T) {
 	withGateway(t, plan, func(t *testing.T, g *gateway) {
 		c := g.dial().send(get("/", "Connection: upgrade", "Upgrade: a"))
 		v := g.accept().answer("/", replyHead(101, "Connection: upgrade", "Upgrade: a"))
-		assert.Equal(t, "open", v.state())
+		g.loop.Shutdown(time.Minute)
+		assert.Equal(t, "open", v.state(), "a shutdown leaves it for its client")
 		require.NoError(t, c.Reset())
 		assert.Equal(t, "reset", v.state())
 	})

@@ -65,7 +65,7 @@ func TestProxyAddressesEachKindOfUpstream(t *testing.T) {
 
 func TestNewProxyNamesABadUpstream(t *testing.T) {
 	for text, why := range map[string]string{
-		"localhost:8080":   "must begin with http://, https:// or unix:",
+		"localhost:8080":   "must begin with unix:, http:// or https://",
 		"ftp://host":       "must begin with http://",
 		"http://":          "no host",
 		"http://host:port": "invalid port",

@@ -31,7 +31,7 @@ func parseUpstream(text string) (_ *upstream, at endpoint, _ error) {
 		return &upstream{name: text, host: "localhost"}, endpoint{network: "unix", addr: path}, nil
 	}
 	if !strings.Contains(text, "://") {
-		return nil, at, errors.New("the URL must begin with http://, https:// or unix:")
+		return nil, at, errors.New("the URL must begin with unix:, http:// or https://")
 	}
 	u, err := url.Parse(text)
 	if err != nil {
