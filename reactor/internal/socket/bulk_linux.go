@@ -3,6 +3,7 @@ package socket
 import (
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -52,11 +53,8 @@ func (b *bulk) SpliceIn(fd, most int) (int, error) {
 	}
 	b.keepNonblocking(fd)
 	n, err := splice(fd, b.pipe[1], most)
-	switch errno, _ := errors.AsType[unix.Errno](err); errno {
-	case 0:
+	if err == nil || isAny(err, unix.EAGAIN, unix.EINVAL, unix.ENOSYS, unix.EPERM, unix.ENOMEM) { // EAGAIN also stands for urgent data
 		return n, nil
-	case unix.EAGAIN, unix.EINVAL, unix.ENOSYS, unix.EPERM, unix.ENOMEM: // EAGAIN also stands for urgent data
-		return 0, nil
 	}
 	return 0, b.outcome(fd, err)
 }
@@ -66,10 +64,15 @@ func (b *bulk) SpliceOut(fd, n int) (int, error) {
 	b.keepNonblocking(fd)
 	raceSending()
 	n, err := splice(b.pipe[0], fd, n)
-	if err == unix.EINVAL || err == unix.EINTR { //nolint:errorlint // it is a bare Errno
+	if isAny(err, unix.EINVAL, unix.EINTR) {
 		err = unix.EAGAIN // an ordinary send takes over
 	}
 	return b.sent(fd, n, err)
+}
+
+func isAny(err error, errnos ...unix.Errno) bool {
+	errno, ok := errors.AsType[unix.Errno](err)
+	return ok && slices.Contains(errnos, errno)
 }
 
 func splice(from, to, n int) (int, error) {
