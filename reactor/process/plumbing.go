@@ -4,9 +4,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/evloop/evloop/reactor"
 )
+
+// pipeConfig lets a child take its input as late as it likes. A pipe has no reset, so a close that timed out
+// would pass for the end of that input. The child's exit, or the loop's end, bounds the wait instead.
+var pipeConfig = reactor.AdoptConfig{ConnConfig: reactor.ConnConfig{CloseTimeout: 100 * 365 * 24 * time.Hour}}
 
 // plumbing makes the pipes of one child. After the first failure it makes no more.
 type plumbing struct {
@@ -37,7 +42,7 @@ func (p *plumbing) open(d direction) (*reactor.Conn, *os.File) {
 		near, far = far, near
 	}
 	defer near.Close()
-	c, err := p.loop.AdoptFile(near, nil, nil)
+	c, err := p.loop.AdoptFile(near, nil, &pipeConfig)
 	if err != nil {
 		p.err = err
 		_ = far.Close()

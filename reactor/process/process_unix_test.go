@@ -222,3 +222,19 @@ func TestChildrenArePipedTogetherAndReadByATask(t *testing.T) {
 	require.NoError(t, l.Run(t.Context()))
 	assert.Equal(t, "4194304", strings.TrimSpace(count))
 }
+
+func TestInputWaitsForAChildThatIsSlowToReadIt(t *testing.T) {
+	l := newLoop(t)
+	c := start(t, l, `wc -c`)
+	// A close that timed out would look to the child like the end of its input.
+	assert.Greater(t, c.Stdin().Config().CloseTimeout, 365*24*time.Hour)
+
+	require.NoError(t, c.Signal(syscall.SIGSTOP))
+	_, err := c.Stdin().Write(make([]byte, 1<<20))
+	require.NoError(t, err)
+	require.NoError(t, c.Stdin().Close())
+	l.SetImmediate(func() { assert.NoError(t, c.Signal(syscall.SIGCONT)) })
+	require.NoError(t, l.Run(t.Context()))
+	assert.NoError(t, c.outcome(t))
+	assert.Equal(t, "1048576", strings.TrimSpace(c.stdout.text.String()))
+}
