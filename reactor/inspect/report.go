@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 )
 
@@ -12,6 +13,10 @@ const (
 	// A stall that goes on is looked at again, after a wait that doubles from the first to the last of these.
 	firstFollowUp = 2 * time.Second
 	lastFollowUp  = time.Minute
+
+	// manyGoroutines is where a dump pauses the process for about as long as a short stall does.
+	// From there on, only a stall that lasts until its follow-up is logged with its stack.
+	manyGoroutines = 20_000
 )
 
 // A logBudget counts a loop's reports in the present minute.
@@ -39,7 +44,9 @@ func (w *watchdog) report(s *stall, now time.Duration) {
 
 	var logged *stack
 	if overdrawn < 0 {
-		logged = w.takeStack(s)
+		if runtime.NumGoroutine() < manyGoroutines {
+			logged = w.takeStack(s)
+		}
 		w.log(s, logged, now)
 	}
 	w.followUp(s, logged, firstFollowUp<<min(max(overdrawn, 0), 8))

@@ -13,8 +13,13 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
-// maxDump bounds the dump of all goroutines, which is Go's only way to another goroutine's stack.
-const maxDump = 64 << 20
+// A dump of all goroutines is Go's only way to another goroutine's stack. Each pauses the process
+// while it walks them all, whether or not they fit, so the first is given room for the usual depth.
+const (
+	leastDump        = 256 << 10
+	dumpPerGoroutine = 2 << 10
+	maxDump          = 256 << 20
+)
 
 type stack struct {
 	text    string
@@ -34,7 +39,8 @@ func goroutineID() (id uint64) {
 // stackOf returns nil if there is no such goroutine.
 func stackOf(goroutine uint64) *stack {
 	header := fmt.Appendf(nil, "goroutine %d ", goroutine)
-	for size := 256 << 10; size <= maxDump; size *= 4 {
+	size := leastDump + dumpPerGoroutine*min(runtime.NumGoroutine(), (maxDump-leastDump)/dumpPerGoroutine)
+	for ; ; size = min(4*size, maxDump) {
 		dump := make([]byte, size)
 		dump = dump[:runtime.Stack(dump, true)]
 		whole := len(dump) < size
@@ -45,11 +51,10 @@ func stackOf(goroutine uint64) *stack {
 				return parseStack(string(trace))
 			}
 		}
-		if whole {
-			break
+		if whole || size == maxDump {
+			return nil
 		}
 	}
-	return nil
 }
 
 // parseStack reads a header, and then two lines for each frame: "f(arguments)" and "\tfile:line +0x1d".

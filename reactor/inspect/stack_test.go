@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	runtimemetrics "runtime/metrics"
 	"strings"
 	"sync"
 	"testing"
@@ -33,7 +34,7 @@ func TestStackKeepsNoArguments(t *testing.T) {
 	assert.Equal(t, strings.TrimSpace(strings.ReplaceAll(traceOf("main.(*vault).open", "main.main"), "{0x736563726574, 0x6}", "...")), text)
 }
 
-func TestStackIsFoundAmongThousandsOfGoroutines(t *testing.T) {
+func TestStackIsFoundAmongThousandsOfGoroutinesWithOneDump(t *testing.T) {
 	var parked sync.WaitGroup
 	defer parked.Wait()
 	release := make(chan struct{})
@@ -50,5 +51,18 @@ func TestStackIsFoundAmongThousandsOfGoroutines(t *testing.T) {
 	found := stackOf(youngest)
 	require.NotNil(t, found)
 	assert.Contains(t, found.text, "created by sync.(*WaitGroup).Go")
+
+	before := pauses()
 	assert.Nil(t, stackOf(1<<60))
+	assert.Equal(t, before+1, pauses())
+}
+
+// pauses counts the times that the process was stopped for anything but the garbage collector.
+func pauses() (n uint64) {
+	sample := []runtimemetrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+	runtimemetrics.Read(sample)
+	for _, count := range sample[0].Value.Float64Histogram().Counts {
+		n += count
+	}
+	return n
 }

@@ -252,6 +252,24 @@ func TestDeadlockIsLoggedWithItsOwnStackWhateverCameBefore(t *testing.T) {
 	}
 }
 
+func TestAmongManyGoroutinesOnlyAStallThatLastsCostsADump(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range manyGoroutines {
+			go waitForGood(t.Context())
+		}
+		b := newBench(t, Config{})
+		b.SetImmediate(blockForASecond)
+		b.SetImmediate(blocking(3 * time.Second))
+		b.run(t)
+
+		reports := b.log.reports()
+		require.Len(t, reports, 3)
+		assert.Contains(t, reports[0].Callback, "blockForASecond")
+		assert.Empty(t, reports[0].Stack+reports[1].Stack)
+		assert.Contains(t, reports[2].Stack, "time.Sleep")
+	})
+}
+
 func TestPageGetsAStackThatTheLogHasNoRoomFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})
