@@ -155,7 +155,8 @@ func TestAReplyThatIsStillWaitingItsTurnCanBeTakenBack(t *testing.T) {
 	for _, second := range []string{sizedReply("two"), "nonsense"} {
 		withGateway(t, gatewayPlan{backends: 2, wrap: besideHold}, func(t *testing.T, g *gateway) {
 			c := g.dial().send(get("/hold"), get("/2"))
-			dying := g.accept().answer("/2", chunkedReply("Dead: 1"), inChunk(pattern(replyBuffer)))
+			// It stops at the byte that pauses it: a reset behind unread input would wait for that to be delivered.
+			dying := g.accept().answer("/2", chunkedReply("Dead: 1"), strings.TrimSuffix(inChunk(pattern(replyBuffer)), "\r\n"))
 			pass(time.Second)
 			dying.crash()
 			g.up[1].accept().answer("/2", second)
