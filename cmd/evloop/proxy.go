@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -44,13 +43,10 @@ func proxy(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if len(table) == 0 {
 		return usageError{errors.New("-to is required: the URL of the server to pass requests on to")}
 	}
-	if to, found := table.upstreamAt(o.addr); found {
-		return usageError{fmt.Errorf("%s is the proxy's own address; choose another -addr", to)}
-	}
 	// A client takes a pair of descriptors, and some pairs are set aside for the connections that idle in the pools.
 	pairs := daemon.MaxClients(2, int(o.loops))
 	pooled := min(pairs/2, idleEach*len(table))
-	s := server{options: o, maxClients: pairs - pooled/2}
+	s := server{options: o, upstreams: table, maxClients: pairs - pooled/2}
 	pool := http1.ClientConfig{MaxConns: s.maxClients, MaxIdle: max(pooled/len(table), 1)}
 	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) { return table.newHandler(loop, pool) }
 	s.config = http1.Config{MaxStreamedBody: int64(maxBody), StreamBody: func(*http1.Request) bool { return true }}

@@ -78,8 +78,8 @@ func cleanPath(p string) string {
 	return clean
 }
 
-// upstreamAt returns an upstream that plainly is the listener at addr, to which each request would come back for ever.
-func (t routeTable) upstreamAt(addr string) (upstream string, found bool) {
+// checkNotAt names an upstream that plainly is the listener at addr, to which each request would come back for ever.
+func (t routeTable) checkNotAt(addr string) error {
 	ownHost, ownPort, _ := net.SplitHostPort(addr)
 	own := localIP(cmp.Or(ownHost, "::"))
 	for _, route := range t {
@@ -89,11 +89,11 @@ func (t routeTable) upstreamAt(addr string) (upstream string, found bool) {
 				continue
 			}
 			if ip := localIP(u.Hostname()); ip.IsValid() && ip == own || ip.IsLoopback() && own.IsUnspecified() {
-				return upstream, true
+				return usageError{fmt.Errorf("%s is the proxy's own address; listen on another", upstream)}
 			}
 		}
 	}
-	return "", false
+	return nil
 }
 
 // localIP returns the address that host has without a look-up, or an invalid one.

@@ -27,7 +27,8 @@ type server struct {
 	*options
 	config     http1.Config
 	newHandler func(*reactor.Loop) (http1.Handler, error)
-	maxClients int // of each loop; further ones wait
+	upstreams  routeTable // of a proxy
+	maxClients int        // of each loop; further ones wait
 }
 
 func (s *server) run(ctx context.Context, stdout, stderr io.Writer) error {
@@ -107,6 +108,9 @@ func (s *server) listen(loops *group.Group, cfg reactor.ListenConfig) (addrs []n
 
 	passed := activation.Files(true)
 	if len(passed) == 0 {
+		if err := s.upstreams.checkNotAt(s.addr); err != nil {
+			return nil, err
+		}
 		addr, err := loops.Listen("tcp", s.addr, setUp, &cfg)
 		return []net.Addr{addr}, err
 	}
@@ -119,6 +123,9 @@ func (s *server) listen(loops *group.Group, cfg reactor.ListenConfig) (addrs []n
 		}
 		if err != nil {
 			return nil, fmt.Errorf("LISTEN_FDS must count listening stream sockets: %w", err)
+		}
+		if err := s.upstreams.checkNotAt(ln.Addr().String()); err != nil {
+			return nil, err
 		}
 	}
 	return addrs, nil

@@ -161,6 +161,23 @@ func TestServeStartsUnderSystemdSocketActivate(t *testing.T) {
 	assert.FileExists(t, path, "the socket is systemd's")
 }
 
+func TestServeProxyTakesThePassedSocketForItsOwnAddress(t *testing.T) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer ln.Close()
+	socket, err := ln.(*net.TCPListener).File()
+	require.NoError(t, err)
+	defer socket.Close()
+
+	proxy := serveActivated(t, socket, "proxy", "-to", "http://127.0.0.1:8080") // the default of -addr
+	proxy.Await("listening on")
+	assert.Zero(t, proxy.Stop())
+
+	proxy = serveActivated(t, socket, "proxy", "-to", "http://"+ln.Addr().String())
+	proxy.Await("is the proxy's own address")
+	assert.Equal(t, 2, proxy.Wait())
+}
+
 func TestServeNamesAPassedSocketThatIsNoListener(t *testing.T) {
 	datagrams, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
