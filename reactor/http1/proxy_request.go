@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 
@@ -48,9 +47,9 @@ func appendOriginForm(dst []byte, x *exchange) []byte {
 
 func (r *relay) copyHeader(chunked bool) {
 	x, out := r.x, r.trip.out
-	// Some clients of a Unix socket send its path, which is no host to the next server.
+	// A socket's path, or a port alone, is no host to the next server.
 	host := (*Request)(r.w).host()
-	if r.hasHost = len(host) > 0 && bytes.IndexByte(host, '/') < 0; r.hasHost {
+	if r.hasHost = len(host) > 0 && host[0] != '/' && host[0] != ':'; r.hasHost {
 		out = append(append(append(out, "Host: "...), host...), httpwire.CRLF...)
 	}
 	dropped := notInRequests

@@ -60,6 +60,8 @@ func TestProxyAddressesEachKindOfUpstream(t *testing.T) {
 		assert.Equal(t, "GET /v%201/x HTTP/1.1\r\nHost: "+tcp.ln.Addr().String()+"\r\nX-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Proto: http\r\n\r\n", tcp.accept().head())
 		s.dial().send("GET /x HTTP/1.1\r\nHost: /run/gateway.sock\r\n\r\n")
 		assert.Contains(t, unix.accept().head(), "GET /x HTTP/1.1\r\nHost: localhost\r\n")
+		s.dial().send("GET /x HTTP/1.1\r\nHost: :8080\r\n\r\n")
+		assert.Contains(t, tcp.accept().head(), "\r\nHost: "+tcp.ln.Addr().String()+"\r\n")
 	})
 }
 

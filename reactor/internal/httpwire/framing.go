@@ -61,7 +61,7 @@ func (f *Framing) noteCodings(list []byte) *Error {
 
 // Settle applies the rules that need the whole head, which scan has read (RFC 9112,
 // section 6.3). Where line endings were mixed, a proxy may have seen other fields
-// or another end, so such a head can have no body, and nothing may follow it.
+// or another end, so nothing may follow such a message.
 func (f *Framing) Settle(scan *FieldScanner) *Error {
 	switch {
 	case f.HasLength && (f.chunked || f.otherCoding):
@@ -72,9 +72,6 @@ func (f *Framing) Settle(scan *FieldScanner) *Error {
 		return ErrCoding
 	case f.chunked:
 		f.Length = -1
-	}
-	if scan.MixedEndings() && f.Length != 0 {
-		return ErrMixedEndings
 	}
 	f.Last = f.Last || f.HTTP10 && !f.keepAlive || scan.MixedEndings()
 	return nil

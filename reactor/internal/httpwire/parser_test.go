@@ -84,6 +84,7 @@ var wellFormed = []struct{ name, input, body string }{
 	{"mixed endings without a body", getHead + "\n", ""},
 	{"UTF-8 in the target", withTarget("/caf\xc3\xa9?q=\xc3\xa9"), ""},
 	{"an empty Host", withHost(""), ""},
+	{"a port alone as Host, which Go sends for http://:8080", withHost(":8080"), ""},
 	{"a socket's path as Host", withHost("/run/app.sock"), ""},
 	{"HTTP/1.0 without Host", "GET / HTTP/1.0\r\n\r\n", ""},
 	{"a later minor version", "GET / HTTP/1.7\r\nHost: a\r\n\r\n", ""},

@@ -74,7 +74,6 @@ var replyFaults = map[string]*Error{
 	"HTTP/1.1 200\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n": ErrAmbiguous,
 	"HTTP/1.1 200\r\nTransfer-Encoding: gzip, chunked\r\n\r\n":                ErrCoding,
 	"HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n":                      ErrOldCoding,
-	"HTTP/1.1 200\r\nA: b\nContent-Length: 1\r\n\r\n":                         ErrMixedEndings,
 	"HTTP/1.1 200 " + strings.Repeat("a", replyLimit):                         ErrHeaderSize,
 }
 
@@ -92,6 +91,9 @@ var goodReplies = map[string]parsedReply{
 	"HTTP/1.1 304 No\r\nKeep-Alive: max=9, Timeout=5\r\n\r\n": {status: 304, fields: "Keep-Alive: max=9, Timeout=5\r\n", reusable: true, keepAlive: 5},
 	"HTTP/1.1 200 OK\r\nContent-Length: 1\r\ncontent-length: 1\r\n\r\nx": {
 		status: 200, fields: "Content-Length: 1\r\ncontent-length: 1\r\n", body: "x", reusable: true,
+	},
+	"HTTP/1.1 200 Script output follows\r\nServer: a\r\nContent-Length: 1\n\nx": {
+		status: 200, fields: "Server: a\r\nContent-Length: 1\n", body: "x",
 	},
 	"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\nA: b\r\n\r\n": {
 		status: 200, fields: "Transfer-Encoding: chunked\r\n", body: "x", reusable: true,

@@ -230,6 +230,9 @@ func (h *RequestHead) conclude() *Error {
 		return ErrNoHost
 	}
 	err := h.Settle(&h.scan)
+	if err == nil && h.Length != 0 && h.scan.MixedEndings() {
+		return ErrMixedEndings // A proxy in front may have taken the body for its next client's request.
+	}
 	h.Expects = h.Expects && h.Length != 0
 	return err
 }

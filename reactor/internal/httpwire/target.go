@@ -65,8 +65,11 @@ func AppendUnescaped(dst, path []byte) []byte {
 	return dst
 }
 
-// validHostField also admits what clients of a Unix socket send: nothing, or its path.
+// validHostField also admits a port alone, and what clients of a Unix socket send: nothing, or its path.
 func validHostField(p []byte) bool {
+	if len(p) > 0 && p[0] == ':' {
+		return skipDigits(p, 1) == len(p)
+	}
 	if len(p) == 0 || p[0] != '/' {
 		return hostLength(p) == len(p)
 	}
