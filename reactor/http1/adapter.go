@@ -30,7 +30,8 @@ type AdapterConfig struct {
 // [http.Hijacker] and an [http.CloseNotifier], does all that [http.ResponseController]
 // asks, and is always full duplex. The request's context ends when the client has
 // gone, and its Body is streamed if [Config.StreamBody] says so. A shutdown waits
-// for h within its grace.
+// for h within its grace. Headers that were set on the [Response] beforehand are in
+// the writer's Header, as if a middleware had set them.
 //
 // A reply to HEAD is complete at the first Flush, or after 32 KiB of body; the
 // context then ends, and Write returns [http.ErrBodyNotAllowed].

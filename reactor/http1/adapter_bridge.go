@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
 
 // A bridge carries one request between the loop and its goroutine.
@@ -18,13 +19,16 @@ type bridge struct {
 	seat   *seat
 	window writeWindow
 
+	writeDeadline ioDeadline
+
 	// alive ends when no reply is possible any more. ctx, which the handler sees,
 	// also ends when the body is cut short.
 	alive, ctx   context.Context
 	kill, cancel context.CancelCauseFunc
 
 	head          []byte
-	body          *requestBody // nil if there is none
+	preset        httpwire.Fields // the reply's headers that were set on the loop
+	body          *requestBody    // nil if there is none
 	local, remote net.Addr
 	tls           *tls.ConnectionState
 	value         any
@@ -46,6 +50,9 @@ func newBridge(x *exchange, seat *seat) *bridge {
 	}
 	b.alive, b.kill = context.WithCancelCause(context.Background())
 	b.ctx, b.cancel = b.alive, b.kill
+	if r := &x.reply; r.life == drafting && len(r.header) > 0 {
+		b.preset, r.header = r.header, nil
+	}
 	b.window.open(rc.Config())
 	b.w.Defer()
 	x.delegate(b)
@@ -77,6 +84,9 @@ func (b *bridge) aborted(cause error) {
 // serve runs the handler, and returns what is left for the loop to do.
 func (b *bridge) serve(h http.Handler) func(*exchange) {
 	w := &responseWriter{bridge: b, header: make(http.Header)}
+	for name, value := range b.preset.All() {
+		w.header.Add(name, value)
+	}
 	req, err := b.request()
 	if err != nil {
 		http.Error(w, "the target or a header is malformed", http.StatusBadRequest)

@@ -122,6 +122,25 @@ var contracts = map[string]contract{
 			time.AfterFunc(time.Second, func() { _ = http.NewResponseController(w).SetReadDeadline(start.Add(2 * time.Second)) })
 			return fmt.Sprint(readBody(r.Body), " after ", time.Since(start))
 		}},
+	"read deadline beyond BodyTimeout": {request: message("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
+		then: func(c *client) { pass(time.Minute); c.send("def") },
+		handle: func(w http.ResponseWriter, r *http.Request) any {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Hour))
+			return readBody(r.Body)
+		}},
+	"read deadline lifted": {request: message("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
+		then: func(c *client) { pass(time.Hour); c.send("def") },
+		handle: func(w http.ResponseWriter, r *http.Request) any {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+			return readBody(r.Body)
+		}},
+	"write deadline beyond WriteTimeout": {request: get("/"), want: "handler: <nil>",
+		then: func(c *client) { pass(time.Minute) },
+		handle: func(w http.ResponseWriter, _ *http.Request) any {
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour))
+			_, err := w.Write(make([]byte, 1<<20))
+			return err
+		}},
 	"write deadline passed": {request: get("/"), want: "no reply", handle: func(w http.ResponseWriter, _ *http.Request) any {
 		err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Second))
 		time.Sleep(2 * time.Second)
@@ -157,6 +176,29 @@ var contracts = map[string]contract{
 		}},
 	"hijack with the body unread": {request: message("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("de!") }, want: "abcde!",
 		handle: func(w http.ResponseWriter, _ *http.Request) any { return hijackAndEcho(w, switchedToLines) }},
+	"hijack that takes only what is buffered": {request: message("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("def") }, want: "abcdef",
+		handle: func(w http.ResponseWriter, _ *http.Request) any {
+			time.Sleep(time.Second / 2)
+			conn, rw, err := http.NewResponseController(w).Hijack()
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			_ = conn.SetDeadline(time.Now().Add(time.Second))
+			body, _ := io.ReadAll(io.MultiReader(io.LimitReader(rw, int64(rw.Reader.Buffered())), conn))
+			return string(body)
+		}},
+	"hijacked connection can half-close": {request: get("/"), then: closeWrite, want: "handler: <nil>",
+		handle: func(w http.ResponseWriter, _ *http.Request) any {
+			time.Sleep(3 * time.Second)
+			conn, _, err := http.NewResponseController(w).Hijack()
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			_, _ = io.WriteString(conn, switchedToLines)
+			return conn.(interface{ CloseWrite() error }).CloseWrite()
+		}},
 	"hijack of a half-closed client": {request: get("/"), then: closeWrite, want: "101 map[Upgrade:[lines]]",
 		handle: func(w http.ResponseWriter, _ *http.Request) any {
 			time.Sleep(3 * time.Second)
@@ -283,5 +325,45 @@ func TestAdaptedHandlerSeesTheConnectionsValue(t *testing.T) {
 			adapted(w, r)
 		}, nil).dial().send(get("/")).ok("tenant")
 		assert.Nil(t, ConnValue(context.Background()))
+	})
+}
+
+func TestServersTimeoutsReturnWhenTheHandlerDoes(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		s.adapt(func(w http.ResponseWriter, r *http.Request) {
+			control := http.NewResponseController(w)
+			assert.NoError(t, errors.Join(control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})))
+			if r.Method == http.MethodGet {
+				_, err := w.Write(make([]byte, 8<<20))
+				assert.ErrorIs(t, err, errStalled, "with no deadline in its place, WriteTimeout stays")
+			}
+			time.Sleep(time.Minute)
+		})
+		s.dial().send(message("PUT", "/", "Content-Length: 9")).ok("")
+		s.dial().send(get("/"))
+		pass(2 * time.Minute)
+		assert.Zero(t, s.openConns())
+	})
+}
+
+func TestAdaptedHandlerStartsWithTheHeadersThatWereSetBefore(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		adapted := Adapt(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Add("Vary", "Cookie")
+			fmt.Fprint(w, w.Header().Get("X-Request-Id"))
+		}), nil)
+		res := s.serve(func(w *Response, r *Request) {
+			w.SetHeader("x-request-id", "7")
+			w.SetHeader("Content-Type", "application/json")
+			w.SetHeader("Cache-Control", "max-age=60")
+			w.SetHeader("Vary", "Origin")
+			adapted(w, r)
+		}, nil).dial().send(get("/")).ok("7")
+		res.Header.Del("Date")
+		assert.Equal(t, http.Header{
+			"X-Request-Id": {"7"}, "Content-Type": {"application/json"}, "Cache-Control": {"no-store"},
+			"Vary": {"Origin", "Cookie"}, "Content-Length": {"1"},
+		}, res.Header)
 	})
 }

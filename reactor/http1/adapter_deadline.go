@@ -12,20 +12,26 @@ import (
 type ioDeadline struct {
 	mu      sync.Mutex
 	at      time.Time
+	given   bool // it has been set, if only to none
 	changed chan struct{}
 }
 
 func (d *ioDeadline) set(at time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.at = at
+	d.at, d.given = at, true
 	notify(d.changed)
 }
 
 func (d *ioDeadline) passed() bool {
+	at, _ := d.get()
+	return !at.IsZero() && time.Until(at) <= 0
+}
+
+func (d *ioDeadline) get() (at time.Time, given bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return !d.at.IsZero() && time.Until(d.at) <= 0
+	return d.at, d.given
 }
 
 func (d *ioDeadline) watch() (expired <-chan time.Time, changed <-chan struct{}) {
@@ -54,4 +60,24 @@ func (d *ioDeadline) await(ctx context.Context, signal <-chan struct{}) error {
 		case <-changed:
 		}
 	}
+}
+
+// handlerTimesBody reports whether an adapted handler has put its own read deadline, or none,
+// in the place of BodyTimeout.
+func (x *exchange) handlerTimesBody() (given bool) {
+	if b, adapted := x.owner.(*bridge); adapted {
+		_, given = b.body.deadline.get()
+	}
+	return given
+}
+
+// handlerAllowsStall reports whether an adapted handler's write deadline has yet to pass.
+// Merely lifting that leaves WriteTimeout in force, or a client could keep a stream for ever by not reading.
+func (x *exchange) handlerAllowsStall() bool {
+	b, adapted := x.owner.(*bridge)
+	if !adapted {
+		return false
+	}
+	at, _ := b.writeDeadline.get()
+	return time.Until(at) > 0
 }

@@ -39,23 +39,36 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	case <-b.alive.Done():
 		return nil, nil, context.Cause(b.alive)
 	}
-	var in io.Reader = conn
+	var unread []byte
 	if b.body != nil {
-		in = io.MultiReader(bytes.NewReader(b.body.takeRest()), conn)
+		unread = b.body.takeRest()
 	}
-	return conn, bufio.NewReadWriter(bufio.NewReader(in), bufio.NewWriter(conn)), nil
+	return conn, bufio.NewReadWriter(readerAfter(unread, conn), bufio.NewWriter(conn)), nil
+}
+
+// readerAfter has all of unread in its buffer, since many callers take only that and then read conn itself.
+func readerAfter(unread []byte, conn net.Conn) *bufio.Reader {
+	const usualSize = 4 << 10
+	in := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(unread), conn), max(len(unread), usualSize))
+	_, _ = in.Peek(len(unread)) // They are at hand, and fit.
+	return in
 }
 
 func (c *conn) hijacked() net.Conn {
 	if n := c.probe.takeSentAhead(); n > 0 {
-		return &probedConn{c.rc.NetConn(), statusLinePrefix[:n]}
+		return &probedConn{c.rc.NetConn().(halfCloser), statusLinePrefix[:n]}
 	}
 	return c.rc.NetConn()
 }
 
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
 // A probedConn leaves out the start of a status line that probes have sent already.
 type probedConn struct {
-	net.Conn
+	halfCloser
 	sent string
 }
 
@@ -67,6 +80,6 @@ func (c *probedConn) Write(p []byte) (int, error) {
 	if skipped > 0 {
 		c.sent = c.sent[skipped:]
 	}
-	n, err := c.Conn.Write(p[skipped:])
+	n, err := c.halfCloser.Write(p[skipped:])
 	return skipped + n, err
 }

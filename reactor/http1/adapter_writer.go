@@ -16,14 +16,13 @@ import (
 // A responseWriter is the http.ResponseWriter of an adapted request. It is used
 // on the handler's goroutine.
 type responseWriter struct {
-	bridge   *bridge
-	request  *http.Request
-	header   http.Header
-	final    http.Header // the headers as they were at WriteHeader
-	rules    reply       // the status and length, to check writes against
-	buffer   []byte
-	err      error
-	deadline ioDeadline
+	bridge  *bridge
+	request *http.Request
+	header  http.Header
+	final   http.Header // the headers as they were at WriteHeader
+	rules   reply       // the status and length, to check writes against
+	buffer  []byte
+	err     error
 
 	notifyOnce sync.Once
 	gone       chan bool
@@ -94,14 +93,14 @@ func (w *responseWriter) send() error {
 		return w.err
 	}
 	b := w.bridge
-	if w.err = context.Cause(b.alive); w.err == nil && w.deadline.passed() {
+	if w.err = context.Cause(b.alive); w.err == nil && b.writeDeadline.passed() {
 		w.err = os.ErrDeadlineExceeded
 	}
 	if w.err == nil {
 		w.postBatch()
 	}
 	for w.err == nil && b.window.used() {
-		w.err = w.deadline.await(b.alive, b.window.freed)
+		w.err = b.writeDeadline.await(b.alive, b.window.freed)
 	}
 	if err := w.err; err != nil {
 		b.post(func(x *exchange) { x.hangUp(err) })
@@ -153,7 +152,7 @@ func (w *responseWriter) finish() func(*exchange) {
 	switch {
 	case w.err != nil:
 		return func(*exchange) {} // The loop has heard of it.
-	case w.deadline.passed():
+	case w.bridge.writeDeadline.passed():
 		return func(x *exchange) { x.hangUp(os.ErrDeadlineExceeded) }
 	}
 	send, reply := w.batch(w.buffer), w.bridge.w
@@ -181,7 +180,7 @@ func (w *responseWriter) SetReadDeadline(at time.Time) error {
 
 // SetWriteDeadline is that of [http.ResponseController].
 func (w *responseWriter) SetWriteDeadline(at time.Time) error {
-	w.deadline.set(at)
+	w.bridge.writeDeadline.set(at)
 	return nil
 }
 

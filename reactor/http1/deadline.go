@@ -92,7 +92,11 @@ func (c *conn) deadlinePassed() {
 	case forHead, forLastHead:
 		c.refuse(c.reading, errSlowHeader)
 	case forBody:
-		c.refuse(c.reading, errSlowBody)
+		if c.reading.handlerTimesBody() {
+			c.await(forBody) // for when the handler has returned
+		} else {
+			c.refuse(c.reading, errSlowBody)
+		}
 	case forStraggler:
 		c.close()
 	case forHandler:

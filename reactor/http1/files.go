@@ -18,7 +18,8 @@ import (
 //
 // It answers as [http.FileServer] does, with ranges, conditional requests, index.html and listings, and adds
 // an ETag. A client that accepts brotli or gzip gets NAME.br or NAME.gz in place of NAME, if both exist.
-// Headers that were set on the [Response] beforehand are kept, unless they describe the file.
+// Headers that were set on the [Response] beforehand are kept, unless they describe the file;
+// Cache-Control is dropped if the file cannot be served.
 // Hidden files are served, pipes and devices are not, and no path or symbolic link leads out of root.
 //
 // Files are opened off the loop, and remembered for half a second, so a change is seen within one.
@@ -94,6 +95,7 @@ func (s *fileServer) answer(w *Response, f *file, err error) {
 }
 
 func refuseFile(w *Response, status int, reason string) {
+	w.x.reply.header = w.x.reply.header.Remove("Cache-Control") // It was meant for the file.
 	w.SetStatus(status)
 	w.SetHeader("Content-Type", "text/plain; charset=utf-8")
 	w.SetHeader("X-Content-Type-Options", "nosniff")
@@ -151,7 +153,7 @@ func (d folder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer f.release()
 		w.Header().Set("Etag", f.etag)
 		if f.hasTwin {
-			w.Header().Set("Vary", "Accept-Encoding")
+			w.Header().Add("Vary", "Accept-Encoding")
 		}
 		if f.coding != "" {
 			w.Header().Set("Content-Type", f.contentType)
@@ -159,6 +161,7 @@ func (d folder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		http.ServeContent(w, r, fileName(r.URL.Path), f.modified, io.NewSectionReader(f.reader(), 0, f.size))
 	case errors.Is(err, errFilesBusy) || d.lacksDescriptors(): // net/http would answer 500.
+		w.Header().Del("Cache-Control")
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, errFilesBusy.Error(), http.StatusServiceUnavailable)
 	default:

@@ -90,6 +90,11 @@ func TestFilesKeepTheHeadersThatWereSetBefore(t *testing.T) {
 			assert.Equal(t, []string{"max-age=60"}, res.Header.Values("Cache-Control"), header)
 			assert.Equal(t, []string{"text/css; charset=utf-8"}, res.Header.Values("Content-Type"), header)
 		}
+		for request, status := range map[string]int{get("/b.css"): 404, get("/b/"): 404, get("/a.css", "Range: bytes=5000-"): 416} {
+			res := s.dial().send(request).begin(http.MethodGet)
+			assert.Equal(t, status, res.StatusCode)
+			assert.Empty(t, res.Header.Values("Cache-Control"), "an error must not be cached as the file would be: %q", request)
+		}
 	})
 }
 

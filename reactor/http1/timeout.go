@@ -61,7 +61,7 @@ func (c *conn) OnTimeout(*reactor.Conn) {
 // checkStall never adds periods up, as a send in between would go unnoticed.
 func (c *conn) checkStall() {
 	switch limit := c.srv.cfg.WriteTimeout; {
-	case c.period >= limit:
+	case c.period >= limit && (c.first == nil || !c.first.handlerAllowsStall()):
 		c.abort(errStalled)
 	case limit != never:
 		c.quiet = stalling
