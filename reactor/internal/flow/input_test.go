@@ -189,3 +189,21 @@ func TestEverySeedShowsEachByteInOrderBeforeTheEOF(t *testing.T) {
 		assert.Zero(t, p.InUse.Load())
 	}
 }
+
+func TestNewHandlerIsOwedWhatIsHeldEvenIfTheOldOneAskedForARepeat(t *testing.T) {
+	var in Input
+	offer(&in, new(buffer.Pool), "abc", 0, func() {
+		in.Restart()
+		in.Repeat()
+	})
+	assert.True(t, in.Behind())
+}
+
+func TestSocketIsNotReadWhileTheHandlerWorksThroughWhatIsHeld(t *testing.T) {
+	var in Input
+	var p buffer.Pool
+	offer(&in, &p, "abc", 1, in.Repeat)
+	require.False(t, in.MayRead(100))
+	offer(&in, &p, "", 1, nil)
+	assert.True(t, in.MayRead(100))
+}
