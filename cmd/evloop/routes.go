@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -111,11 +112,7 @@ func (s *site) afterBody(to route, w *http1.Response, r *http1.Request) {
 		s.follow(to, w, r)
 		return
 	}
-	r.OnBody(func(_ []byte, last bool) {
-		if last {
-			s.follow(to, w, r)
-		}
-	})
+	r.CopyBody(io.Discard, func(error) { s.follow(to, w, r) })
 }
 
 // answer ends a reply with one line of text.
@@ -155,11 +152,7 @@ func (*site) echo(w *http1.Response, r *http1.Request) {
 		w.SetHeader("Content-Length", strconv.FormatInt(length, 10))
 	}
 	// The connection stops reading by itself while the reply is behind.
-	r.OnBody(func(piece []byte, last bool) {
-		if _, _ = w.Write(piece); last {
-			w.End()
-		}
-	})
+	r.CopyBody(w, func(error) { w.End() }) // A write fails only if the client has gone.
 }
 
 func (*site) socket(w *http1.Response, r *http1.Request) {

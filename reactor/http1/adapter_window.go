@@ -50,7 +50,7 @@ func (w *writeWindow) take(p []byte) (b batch) {
 		b.bytes = bytes.Clone(p)
 	} else {
 		b.pooled = batchBuffers.Get().(*[writeBatch]byte)
-		b.bytes = append(b.pooled[:0], p...)
+		b.bytes = b.pooled[:copy(b.pooled[:], p)]
 	}
 	w.taken.Add(b.cost())
 	return b

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bytes"
+	"io"
 	"iter"
 	"net/http"
 
@@ -178,6 +179,29 @@ func (r *Request) OnBody(fn func(piece []byte, last bool)) {
 			fn(bytes.Clone(piece), last)
 		} else {
 			fn(r.Body(), last)
+		}
+	})
+}
+
+// CopyBody is [Request.OnBody] for a body that only passes through, as into a hash, the
+// Response or [io.Discard]. It spares each piece a copy, since a writer may not keep
+// what it is given. dst must not block. done runs when all has been written, or with
+// the first error of dst, and is to end the reply.
+func (r *Request) CopyBody(dst io.Writer, done func(error)) {
+	w := (*Response)(r)
+	x := w.use("http1.Request.CopyBody")
+	if x == nil {
+		return
+	}
+	w.Defer()
+	var err error
+	x.takeBody(func(piece []byte, last bool) {
+		if err != nil {
+			return
+		}
+		reactor.Attribute(x.conn.srv.loop, done)
+		if _, err = dst.Write(piece); err != nil || last {
+			done(err)
 		}
 	})
 }

@@ -30,7 +30,8 @@ func (c *conn) enqueue(x *exchange) {
 // advance sends what it can from the front of the queue, and then lets in the
 // requests that this makes room for. It runs no user code.
 func (c *conn) advance() {
-	for c.first != nil && c.advanceFirst(c.first) {
+	for moved := true; moved && c.first != nil; {
+		moved = c.advanceFirst(c.first)
 	}
 	c.regulate()
 }
@@ -58,7 +59,8 @@ func (c *conn) advanceFirst(x *exchange) bool {
 func (c *conn) start(x *exchange) {
 	r, s := &x.reply, c.srv
 	r.closes = r.status != http.StatusSwitchingProtocols && (r.closes || c.endsWith(x) || c.stopsAfter(x))
-	out, body := append(s.out[:0], r.interim...), r.body
+	out, body := s.out[:0], r.body
+	out = append(out, r.interim...)
 	if r.framing != headless {
 		out = x.appendHead(out)
 	}

@@ -156,3 +156,28 @@ func TestQueuedCountsWhatTheClientHasYetToTake(t *testing.T) {
 		})
 	})
 }
+
+func TestCopyBodyWritesAllOfItOrStopsAtAnError(t *testing.T) {
+	text := pattern(200 << 10)
+	for _, cfg := range []*Config{nil, {StreamBody: streamAll}} {
+		simulate(t, func(t *testing.T, s *rig) {
+			var ends []error
+			c := s.serve(func(w *Response, r *Request) {
+				var body strings.Builder
+				var dst io.Writer = &body
+				if r.Path() == "/broken" {
+					reader, writer := io.Pipe()
+					_, dst = reader.Close(), writer
+				}
+				r.CopyBody(dst, func(err error) {
+					ends = append(ends, err)
+					s.loop.SetTimeout(time.Second, func() { say(w, body.String()) })
+				})
+			}, cfg).dial()
+			c.send(post("/broken", text)).ok("")
+			c.send(post("/", text)).ok(text)
+			c.send(get("/")).ok("")
+			assert.Equal(t, []error{io.ErrClosedPipe, nil, nil}, ends)
+		})
+	}
+}
