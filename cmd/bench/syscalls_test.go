@@ -34,14 +34,18 @@ func startTraced(t *testing.T, pkg string, args ...string) tracedServer {
 	log := filepath.Join(dir, "calls")
 	// With -D the server is our child, and strace ends when it does. Polls,
 	// timers and the Go runtime's own calls depend on timing, so they are left out.
-	strace := []string{"strace", "-D", "-f", "-qq", "-s0", "-o", log, "-e", "trace=%network,epoll_ctl,fcntl,ioctl,readv,writev"}
+	strace := []string{"strace", "-D", "-f", "-qq", "-y", "-s0", "-o", log, "-e", "trace=%network,epoll_ctl,fcntl,ioctl,readv,writev"}
 	p, err := process.Start(slices.Concat(strace, []string{binary}, args, []string{"-addr", process.Placeholder})...)
 	require.NoError(t, err)
 	t.Cleanup(p.Kill)
 	return tracedServer{p, log}
 }
 
-var callStart = regexp.MustCompile(`(?m)^\d+ +(\w+)\(`)
+var (
+	callStart = regexp.MustCompile(`(?m)^\d+ +(\w+)\(`)
+	// sleepChange is the poller choosing how to sleep, which depends on timing too. It concerns no socket.
+	sleepChange = regexp.MustCompile(`(?m)^\d+ +epoll_ctl\([^,]+, EPOLL_CTL_MOD, \d+<anon_inode:.*$`)
+)
 
 // callsDuring counts system calls by name, and both kinds of send as one.
 func (s tracedServer) callsDuring(t *testing.T, work func() error) map[string]int {
@@ -53,7 +57,7 @@ func (s tracedServer) callsDuring(t *testing.T, work func() error) map[string]in
 	log, err := os.ReadFile(s.log)
 	require.NoError(t, err)
 	calls := map[string]int{}
-	for _, match := range callStart.FindAllSubmatch(log[before.Size():], -1) {
+	for _, match := range callStart.FindAllSubmatch(sleepChange.ReplaceAll(log[before.Size():], nil), -1) {
 		calls[strings.NewReplacer("sendto", "send", "sendmsg", "send").Replace(string(match[1]))]++
 	}
 	return calls
