@@ -70,7 +70,7 @@ type fileSend struct {
 	err  error
 
 	piece    []byte // which workers read into
-	aside    bool   // a worker is making a step
+	withdraw func() // gives up the step that a worker has been asked for; nil if there is none
 	copyOnly bool   // the kernel cannot send this file itself
 }
 
@@ -81,17 +81,17 @@ func (c *Conn) nextFile() *fileSend {
 	return nil
 }
 
-// waitingForDisk reports whether the output is held up by a file that a worker is reading.
+// waitingForDisk reports whether the peer has all that was sent, and the rest is held up by a worker.
 func (c *Conn) waitingForDisk() bool {
 	s := c.nextFile()
-	return s != nil && s.aside
+	return s != nil && s.withdraw != nil && !c.extra.progress.Waiting()
 }
 
 // sendFile makes a step with the file at the front of the output, once all before it has been sent.
 // It returns how many bytes it sent, and whether to go on at once.
 func (c *Conn) sendFile() (sent int, more bool) {
 	s, bulk := c.nextFile(), c.loop.bulk
-	if s == nil || s.aside || c.out.Wait != flow.NoWait || c.state == connecting || c.negotiating() {
+	if s == nil || s.withdraw != nil || c.out.Wait != flow.NoWait || c.state == connecting || c.negotiating() {
 		return 0, false
 	}
 	switch n, byKernel := s.window(), s.byKernel(); {
@@ -214,21 +214,23 @@ func (s *fileSend) stepAside(step func() (int, error), free func(), then func(in
 		free()
 		return
 	}
-	s.aside = true
 	var claimed atomic.Bool // by the worker, or by the loop if it has given the job up first
-	Work(context.Background(), c.loop, func(context.Context) (int, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.withdraw = func() {
+		if cancel(); !claimed.Swap(true) {
+			free()
+		}
+	}
+	Work(ctx, c.loop, func(context.Context) (int, error) {
 		if claimed.Swap(true) {
 			return 0, net.ErrClosed
 		}
 		defer free()
 		return step()
 	}, func(n int, err error) {
-		if !claimed.Swap(true) {
-			free()
-		}
-		if s.aside = false; c.nextFile() == s {
+		s.withdraw()
+		if s.withdraw = nil; c.nextFile() == s {
 			then(n, err)
-			c.restartIdleTimer() // the wait was not the peer's
 			c.flushLater()
 		}
 	})
@@ -250,6 +252,9 @@ func (s *fileSend) fail(err error) {
 // finish has done called, outside whatever call is in progress.
 func (s *fileSend) finish(err error) {
 	c := s.conn
+	if s.withdraw != nil {
+		s.withdraw() // its duplicate of the socket would put off the reset
+	}
 	c.Charge(-len(s.piece))
 	if s.err = err; s.done != nil {
 		c.more().filesDone = append(c.more().filesDone, s)

@@ -147,3 +147,30 @@ func TestSendFileRefusesWhatIsNoRange(t *testing.T) {
 		assert.False(t, p.conn.Closed())
 	})
 }
+
+func TestPeerThatTakesNoneOfAColdFileIsTimedOut(t *testing.T) {
+	r, p, f := onKernel(t), new(probe), fileWith(t, "")
+	r.kernel.cold = true
+	require.NoError(t, f.Truncate(64<<20))
+	r.pair(p, tight)
+	require.NoError(t, p.conn.SendFile(f, 0, 64<<20, nil))
+	p.conn.SetIdleTimeout(20 * time.Millisecond)
+	r.until(p.saw("close"))
+	assert.ErrorIs(t, p.err, reactor.ErrIdleTimeout)
+}
+
+func TestAbortDoesNotWaitForTheWorkerOfAFile(t *testing.T) {
+	r, p, f := onKernel(t, reactor.WithWorkers(1)), new(probe), fileWith(t, noise(1<<20))
+	r.kernel.cold = true
+	client, busy := r.pair(p, reactor.ConnConfig{}), make(chan struct{})
+	defer close(busy)
+	reactor.Work(t.Context(), r.Loop, func(context.Context) (int, error) { <-busy; return 0, nil }, func(int, error) {})
+	require.NoError(t, p.conn.SendFile(f, 0, 1<<20, nil))
+	r.until(func() bool { return r.Stats().Jobs == 2 })
+	p.conn.Abort(nil)
+	require.NoError(t, client.SetDeadline(time.Now().Add(patience/2)))
+	got, err := r.readAll(client)
+	assert.Empty(t, got)
+	assert.ErrorIs(t, err, syscall.ECONNRESET)
+	r.until(func() bool { return r.Stats().Jobs == 1 })
+}

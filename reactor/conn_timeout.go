@@ -14,9 +14,10 @@ const samplesPerTimeout = 8
 // SetIdleTimeout has OnTimeout called when the peer has sent nothing, and taken none of its output, for d.
 // That is counted from now or, for a connection that is not open yet, from OnOpen. Zero or less turns it off.
 //
-// The time does not run during [Conn.PauseRead], unless output is stuck meanwhile, and the socket gets a last
-// look first. Progress inside the kernel is sampled, so with output stuck there OnTimeout comes up to
-// a quarter of d late, and up to d late for less than 16 KiB.
+// The time does not run during [Conn.PauseRead], unless output is stuck meanwhile. It starts again if it is up
+// while the handler is working through input with [Conn.Yield], and the socket gets a last look first. Progress
+// inside the kernel is sampled, so with output stuck there OnTimeout comes up to a quarter of d late,
+// and up to d late for less than 16 KiB.
 func (c *Conn) SetIdleTimeout(d time.Duration) {
 	c.loop.check("Conn.SetIdleTimeout")
 	if d > 0 || c.extra != nil {
@@ -46,7 +47,7 @@ func (c *Conn) Expect(d time.Duration, fn func()) *Timer {
 		c.lastLook(lastLookReads)
 		switch {
 		case t.stopped || t.entry.Queued() || c.state > open:
-		case c.in.Paused(flow.ByHandler | flow.ByOutput):
+		case c.in.Paused(flow.ByHandler|flow.ByOutput) || c.handlerIsBehind():
 			t.arm(max(t.period, time.Millisecond))
 		case late > t.period/samplesPerTimeout+time.Millisecond && due != madeUp:
 			// What the peer is to answer may have left late.
@@ -175,13 +176,18 @@ func (c *Conn) checkIdle() {
 	if !c.armIdleTimer(c.sample()) {
 		return
 	}
-	if c.lastLook(1); c.waitingForDisk() {
+	if c.lastLook(1); c.waitingForDisk() || c.handlerIsBehind() {
 		c.restartIdleTimer()
 	}
 	if c.state == open && c.extra.idleTimeout > 0 && c.armIdleTimer(c.sample()) {
 		c.restartIdleTimer()
 		c.notify(seam.OnTimeout, Handler.OnTimeout)
 	}
+}
+
+// handlerIsBehind reports whether the handler is yielding its way through held input, so that the socket is not read.
+func (c *Conn) handlerIsBehind() bool {
+	return c.in.Behind() && !c.in.Paused(flow.ByHandler|flow.ByOutput)
 }
 
 // watchPause follows the loss of a broken connection's output. A handler that only writes may never

@@ -184,3 +184,24 @@ func TestGraceThatEndsInAStallGivesOneMoreTurn(t *testing.T) {
 		assert.NoError(t, p.err)
 	})
 }
+
+func TestPeerIsNotTimedWhileAHandlerYieldsItsWayThroughWhatItSent(t *testing.T) {
+	for name, watch := range map[string]func(*reactor.Conn){
+		"idle":   func(c *reactor.Conn) { c.SetIdleTimeout(time.Minute) },
+		"expect": func(c *reactor.Conn) { c.Expect(time.Minute, func() { c.Abort(reactor.ErrIdleTimeout) }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onVirtualTime(t, func(t *testing.T, r *rig) {
+				p, sent := &probe{onOpen: watch, onData: func(c *reactor.Conn, _ []byte) int {
+					time.Sleep(time.Second)
+					c.Yield()
+					return 1
+				}}, noise(200)
+				r.send(r.pair(p, reactor.ConnConfig{}), sent)
+				r.mustRun()
+				requireSame(t, sent, p.consumed.String())
+				assert.ErrorIs(t, p.err, reactor.ErrIdleTimeout, "its silence afterwards counts")
+			})
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -140,6 +141,7 @@ type spy struct {
 	addError     error
 	pollError    error
 	sendLimit    func() int
+	cold         bool // it finds no file in memory, as for one of another user
 }
 
 func takeFirst(errs *[]error) (err error) {
@@ -218,4 +220,18 @@ func (s *spy) Addrs(fd int) (local, remote net.Addr) {
 	return s.Driver.Addrs(fd)
 }
 
-func (s *spy) BulkDriver() seam.Bulk { return s.Driver.(*socket.Driver).BulkDriver() }
+func (s *spy) BulkDriver() seam.Bulk {
+	if bulk := s.Driver.(*socket.Driver).BulkDriver(); bulk != nil {
+		return bulkSpy{bulk, s}
+	}
+	return nil
+}
+
+type bulkSpy struct {
+	seam.Bulk
+	spy *spy
+}
+
+func (b bulkSpy) Cached(file syscall.RawConn, offset int64, n int) bool {
+	return !b.spy.cold && b.Bulk.Cached(file, offset, n)
+}
