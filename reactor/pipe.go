@@ -54,7 +54,7 @@ type pipeEnd struct {
 	conn      *Conn
 	other     *pipeEnd
 	maxQueued int
-	err       error // from OnClose
+	err       error // from OnBroken or OnClose
 
 	// At its last OnTimeout.
 	idleAt      time.Time
@@ -116,7 +116,10 @@ var errNotRelayed = fmt.Errorf("not all input was relayed: %w", io.ErrClosedPipe
 func (e *pipeEnd) OnDrain(*Conn) { e.other.conn.ResumeRead() }
 
 // OnBroken lets the other peer finish writing, as it may read nothing until then.
-func (e *pipeEnd) OnBroken(*Conn, error) { e.other.conn.ResumeRead() }
+func (e *pipeEnd) OnBroken(_ *Conn, err error) {
+	e.err = err
+	e.other.conn.ResumeRead()
+}
 
 func (e *pipeEnd) OnEOF(*Conn, []byte) {
 	e.sawEOF = true
@@ -131,7 +134,8 @@ func (e *pipeEnd) OnTimeout(c *Conn) {
 	other := e.other
 	left := other.conn.Undelivered()
 	timedOut := e.idleAt.Sub(other.idleAt) <= e.shareTimeout() && left == other.undelivered
-	if timedOut || other.conn.Paused() && left == 0 {
+	// A paused side has no timeouts of its own once its output is delivered, or never will be.
+	if timedOut || other.conn.Paused() && (left == 0 || other.err != nil) {
 		for _, c := range []*Conn{c, other.conn} {
 			_ = c.CloseWithError(ErrIdleTimeout) // Abort alone would take this cause for an orderly end
 			c.Abort(ErrIdleTimeout)

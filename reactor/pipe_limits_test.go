@@ -171,3 +171,21 @@ func TestLargeTransferIsSplicedInOrderAndLeavesNoDescriptor(t *testing.T) {
 		assert.Zero(t, r.Stats().Held)
 	}
 }
+
+func TestStuckPipeIsTimedOutThoughOneSideHasReset(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		x, front, back := new(relay), new(probe), new(probe)
+		x.client, x.upstream = r.pair(front, reactor.ConnConfig{}), r.pair(back, reactor.ConnConfig{})
+		reactor.Pipe(front.conn, back.conn, x.done)
+		go func() { _, _ = io.WriteString(x.client, noise(8*backlog)) }()
+		r.until(func() bool { return front.conn.Paused() && back.conn.Queued() > 0 })
+		for front.conn.Undelivered() == 0 { // until a reply is stuck in the kernel, and none of it in the queue
+			r.send(x.upstream, noise(16<<10))
+			r.pass(time.Millisecond)
+		}
+		reset(t, x.client)
+		back.conn.SetIdleTimeout(time.Minute)
+		r.pass(2 * time.Minute)
+		assert.Len(t, x.outcomes, 1)
+	})
+}
