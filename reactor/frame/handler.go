@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -18,7 +19,7 @@ var ErrTooLarge = errors.New("frame: message too large")
 type Handler interface {
 	reactor.Handler
 
-	// OnMessage gets one message without its line ending or prefix. msg is valid only during the call.
+	// OnMessage gets one message without its line ending or prefix. msg is a copy, which the handler may keep.
 	OnMessage(c *reactor.Conn, msg []byte)
 	// OnFrameError says that the input can be read no further: err matches [ErrTooLarge], or
 	// [io.ErrUnexpectedEOF] if it ended inside a prefixed message. The connection is closed when
@@ -85,10 +86,10 @@ func (f *framer) OnEOF(c *reactor.Conn, rest []byte) {
 	f.deliver(c, msg)
 }
 
-// deliver clips msg, so that appending to it cannot overwrite the next message.
+// deliver copies msg, which lies in memory that the loop will reuse for other connections.
 func (f *framer) deliver(c *reactor.Conn, msg []byte) {
 	reactor.Attribute(c.Loop(), f.Handler)
-	f.OnMessage(c, msg[:len(msg):len(msg)])
+	f.OnMessage(c, bytes.Clone(msg))
 }
 
 func (f *framer) fail(c *reactor.Conn, err error) {

@@ -90,3 +90,13 @@ func TestAppendingToAMessageSparesTheNext(t *testing.T) {
 		assert.Equal(t, "a!!\nb!!\n", c.finish())
 	})
 }
+
+func TestKeptMessageIsNotOverwrittenByLaterInput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var kept [][]byte
+		c := connect(t, Lines{}.Handler(&recorder{react: func(_ *reactor.Conn, msg []byte) { kept = append(kept, msg) }}))
+		c.send("first\n", "sec", "ond\n", "thi", "rd")
+		c.finish()
+		assert.Equal(t, [][]byte{[]byte("first"), []byte("second"), []byte("third")}, kept)
+	})
+}
