@@ -3,6 +3,7 @@ package reactor
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
@@ -24,8 +25,9 @@ type crew struct {
 type member struct {
 	crew     *crew
 	loop     *Loop
-	shutDown func()
-	working  bool // the loop's own, to spare it the lock
+	shutDown func() bool
+	working  bool        // the loop's own, to spare it the lock
+	served   atomic.Bool // it is shutting down and has no client left, or its run is over
 
 	// Guarded by crew.mu.
 	pending bool
@@ -34,7 +36,7 @@ type member struct {
 }
 
 // EndTogether implements seam.Insides.
-func (l *insides) EndTogether(others []seam.Loop, shutDown func()) {
+func (l *insides) EndTogether(others []seam.Loop, shutDown func() bool) {
 	c := &crew{pending: 1 + len(others)}
 	for _, each := range append(slices.Clip(others), (*Loop)(l)) {
 		m := &member{crew: c, loop: each.(*Loop), shutDown: shutDown, pending: true}
@@ -46,6 +48,7 @@ func (l *insides) EndTogether(others []seam.Loop, shutDown func()) {
 func (l *insides) Leave() {
 	m := l.member
 	l.member = nil
+	m.setServed(true)
 	m.crew.mu.Lock()
 	defer m.crew.mu.Unlock()
 	m.left = true
@@ -54,6 +57,9 @@ func (l *insides) Leave() {
 
 // stays reports whether the loop is to make another turn. working says whether it has a reason of its own.
 func (m *member) stays(working bool) bool {
+	if m.loop.shutdown.active {
+		m.setServed(m.loop.clientsServed())
+	}
 	if working && m.working {
 		return true
 	}
@@ -96,6 +102,21 @@ func (m *member) answer() {
 		other.ask()
 		other.loop.wake()
 	}
+}
+
+func (m *member) setServed(served bool) {
+	if m.served.Swap(served) != served && served {
+		for _, other := range m.crew.members {
+			other.loop.wake()
+		}
+	}
+}
+
+// othersAreServing reports whether another loop is in the same shutdown, with clients that may need this one's
+// last connections.
+func (m *member) othersAreServing() bool {
+	return m.shutDown() &&
+		slices.ContainsFunc(m.crew.members, func(other *member) bool { return other != m && !other.served.Load() })
 }
 
 // crewHasConns reports whether a loop of the crew, if there is one, has a connection.

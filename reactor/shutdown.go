@@ -59,8 +59,12 @@ func (l *Loop) shutdownAsked() bool {
 
 func (l *Loop) onlyLastConnsLeft() bool {
 	s := &l.shutdown
-	return !s.lastsTurn && s.lastConns > 0 && l.stats.conns.Load() == int64(s.lastConns) &&
-		l.closes.len() == 0 && l.stats.shutdownHolds.Load() == 0
+	return !s.lastsTurn && s.lastConns > 0 && l.clientsServed() && (l.member == nil || !l.member.othersAreServing())
+}
+
+// clientsServed reports whether nothing is left for the connections that are told last to outlast.
+func (l *Loop) clientsServed() bool {
+	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.len() == 0 && l.stats.shutdownHolds.Load() == 0
 }
 
 func (s *shutdown) triggered() bool { return s.trigger != nil && s.trigger.Err() != nil }

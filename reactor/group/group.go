@@ -60,7 +60,7 @@ func (g *Group) Loops() []*reactor.Loop { return slices.Clone(g.loops) }
 // Cancelling ctx shuts them down, as it does for [reactor.Loop.Run].
 //
 // The loops end together: one that has nothing left to do goes on running its posts while any other has
-// work, in a shutdown too.
+// work, in a shutdown too. A connection with [reactor.Conn.ShutdownLast] then outlasts the clients of all.
 //
 // If one loop fails, the others shut down and its error is returned. If the group is listening, they
 // also shut down when one is stopped, since its share of the clients would wait for ever. What the
@@ -84,7 +84,10 @@ func (g *Group) Run(ctx context.Context) error {
 	for _, l := range g.loops[1:] {
 		others = append(others, l)
 	}
-	seam.Inside(g.loops[0]).EndTogether(others, func() { oneIsDone(false) })
+	seam.Inside(g.loops[0]).EndTogether(others, func() bool {
+		oneIsDone(false)
+		return ctx.Err() != nil || g.shutdownAsked.Load()
+	})
 
 	ended := make(chan error)
 	for _, l := range g.loops {

@@ -159,3 +159,35 @@ func TestSeedGivesAGroupTheSameRunEveryTime(t *testing.T) {
 	}
 	assert.NotEqual(t, first, play(2))
 }
+
+func TestUpstreamThatShutsDownLastOutlastsTheClientsOfOtherLoops(t *testing.T) {
+	for name, shutDown := range map[string]func(*rig, context.CancelFunc){
+		"Shutdown":      func(r *rig, _ context.CancelFunc) { r.Shutdown(time.Minute) },
+		"context":       func(_ *rig, cancel context.CancelFunc) { cancel() },
+		"from its loop": func(r *rig, _ context.CancelFunc) { r.loops[1].Shutdown(time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, func(t *testing.T, r *rig) {
+				database, err := r.listenAside("tcp", "127.0.0.1:0")
+				require.NoError(t, err)
+				defer database.Close()
+				var toldAt time.Time
+				r.loops[1].Dial("tcp", database.Addr().String(), callbacks{onShutdown: func(c *reactor.Conn) {
+					toldAt = time.Now()
+					c.Abort(nil)
+				}}, nil).ShutdownLast()
+				r.listen(callbacks{onShutdown: func(c *reactor.Conn) {
+					c.Loop().SetTimeout(time.Second, func() { c.Abort(nil) })
+				}}, nil)
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				r.start(ctx)
+				require.NoError(t, ping(r.dial())) // the first client is the first loop's
+				began := time.Now()
+				shutDown(r, cancel)
+				assert.NoError(t, receive(t, r.result))
+				assert.Equal(t, time.Second, toldAt.Sub(began))
+			})
+		})
+	}
+}

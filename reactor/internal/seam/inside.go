@@ -17,8 +17,9 @@ type Insides interface {
 	Share(original Listener, adopt func(net.Listener) (Listener, error)) (Listener, error)
 
 	// EndTogether keeps this loop and the others turning until none has work. It comes before their runs.
-	// shutDown is called, perhaps often and on any of them, when one has done its part of a shutdown.
-	EndTogether(others []Loop, shutDown func())
+	// shutDown is called, perhaps often and on any of them, when one has served its clients in a shutdown.
+	// It reports whether the others are shutting down too.
+	EndTogether(others []Loop, shutDown func() bool)
 	// Leave follows each one's run, on its goroutine.
 	Leave()
 }
