@@ -83,5 +83,8 @@ func openPrivately(open func() (int, error)) (int, error) {
 	return fd, nil
 }
 
+// discardNotices has nothing to do, as these systems keep no queue of errors.
+func discardNotices(int) {}
+
 // closeSocket is never retried: the descriptor is gone even if the call fails.
 func closeSocket(fd int) { _ = unix.Close(fd) }

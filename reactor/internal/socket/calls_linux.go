@@ -90,6 +90,21 @@ func (system) sendQueue(fd int) (int, bool) {
 	return int(n), true
 }
 
+// discardNotices empties a TCP socket's error queue, where options such as SO_TIMESTAMPING leave
+// what is no error. The socket polls as ready until that is taken.
+func discardNotices(fd int) {
+	_, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY) // a Unix socket would take this for a read
+	for range mostNotices {
+		if err != nil {
+			return
+		}
+		_, _, _, _, err = unix.Recvmsg(fd, nil, nil, unix.MSG_ERRQUEUE|unix.MSG_DONTWAIT)
+	}
+}
+
+// mostNotices bounds one call of discardNotices.
+const mostNotices = 256
+
 func (system) tcpClosed(fd int) bool {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	return err == nil && info.State == unix.BPF_TCP_CLOSE

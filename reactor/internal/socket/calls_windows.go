@@ -239,4 +239,7 @@ func setLinger(fd int, reset bool) {
 	_ = windows.SetsockoptLinger(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_LINGER, &windows.Linger{Onoff: int32(flag(reset))})
 }
 
+// discardNotices has nothing to do, as Windows keeps no queue of errors.
+func discardNotices(int) {}
+
 func closeSocket(fd int) { _ = windows.Closesocket(windows.Handle(fd)) }

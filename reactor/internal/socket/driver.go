@@ -29,6 +29,8 @@ const statesPerPage = 512
 type state struct {
 	// unconfirmed is the output that was undelivered at the last look, and all that was sent since.
 	unconfirmed int32
+	// misses counts the calls that gave EAGAIN, and wraps around.
+	misses uint8
 	// broken is set once the connection's error has been taken from the kernel.
 	broken bool
 	// exposed is set once other code has had the descriptor or a duplicate. That code may set

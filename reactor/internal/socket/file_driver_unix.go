@@ -3,6 +3,7 @@
 package socket
 
 import (
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -151,6 +152,10 @@ func (d *fileDriver) CloseSocket(fd int, reset bool) {
 		return
 	}
 	d.files[fd] = nil
+	if f.mode&fs.ModeSocket != 0 {
+		d.expose(fd)
+		d.prepareClose(fd, reset)
+	}
 	if f.relay == nil {
 		d.release(fd)
 		return

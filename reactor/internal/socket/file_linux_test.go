@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -302,4 +303,42 @@ func TestSocketAsAFileCanBeHalfClosed(t *testing.T) {
 	}()
 	assert.NoError(t, u.untilClosed())
 	assert.Equal(t, "QUESTION", u.input.String())
+}
+
+// socketFile returns one end of a TCP connection as a file, as inetd gives it, and the other end.
+func socketFile(t *testing.T) (*os.File, net.Conn) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer ln.Close()
+	peer, err := net.Dial("tcp", ln.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = peer.Close() })
+	accepted, err := ln.Accept()
+	require.NoError(t, err)
+	defer accepted.Close()
+	require.NoError(t, accepted.(*net.TCPConn).SetLinger(300))
+	f, err := accepted.(*net.TCPConn).File()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = f.Close() })
+	return f, peer
+}
+
+func TestSocketAsAFileIsResetByAnAbort(t *testing.T) {
+	f, peer := socketFile(t)
+	u := adoptFile(t, f)
+	require.NoError(t, f.Close())
+	u.conn.Abort(io.ErrShortWrite)
+	require.ErrorIs(t, u.untilClosed(), io.ErrShortWrite)
+	_, err := io.ReadAll(peer)
+	assert.ErrorIs(t, err, syscall.ECONNRESET)
+}
+
+func TestSocketAsAFileDoesNotLinger(t *testing.T) {
+	f, _ := socketFile(t)
+	u := adoptFile(t, f)
+	require.NoError(t, u.conn.Close())
+	require.NoError(t, u.untilClosed())
+	linger, err := unix.GetsockoptLinger(int(f.Fd()), unix.SOL_SOCKET, unix.SO_LINGER)
+	require.NoError(t, err)
+	assert.Zero(t, linger.Onoff)
 }

@@ -8,6 +8,9 @@ import (
 // mostUnconfirmed is more than any send queue holds, and keeps the count within its type.
 const mostUnconfirmed = 1 << 30
 
+// missesPerLook is how many calls find a socket not ready before one asks whether something else keeps waking the loop.
+const missesPerLook = 8
+
 // Recv implements seam.Sockets.
 func (d *Driver) Recv(fd int, p []byte) (int, error) {
 	if !callsCanRefuseToWait {
@@ -59,7 +62,14 @@ func (d *Driver) outcome(fd int, err error) error {
 		delete(d.failures, fd)
 		return taken
 	}
-	if err != nil && !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.ENOBUFS) {
+	switch {
+	case err == nil, errors.Is(err, syscall.ENOBUFS):
+	case errors.Is(err, syscall.EAGAIN):
+		s := d.state(fd)
+		if s.misses++; s.misses%missesPerLook == 0 {
+			discardNotices(fd)
+		}
+	default:
 		d.state(fd).broken = true
 	}
 	return err
@@ -99,13 +109,18 @@ func (d *Driver) ShutdownWrite(fd int) error { return d.kernel.shutdownWrite(fd)
 
 // CloseSocket implements seam.Sockets.
 func (d *Driver) CloseSocket(fd int, reset bool) {
+	d.prepareClose(fd, reset)
+	d.release(fd)
+}
+
+// prepareClose decides what the close will do, and sees to it that it does not wait.
+func (d *Driver) prepareClose(fd int, reset bool) {
 	switch {
 	case reset:
 		setLinger(fd, true)
 	case d.state(fd).exposed:
 		stopLingering(fd)
 	}
-	d.release(fd)
 }
 
 // stopLingering undoes an SO_LINGER with a time. Linux would wait in close, non-blocking or not,
