@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -136,4 +137,29 @@ func TestKeysThatExpireTogetherGoOverSeveralTurns(t *testing.T) {
 		assert.Zero(t, s.used)
 		assert.Less(t, s.entries.peak, smallestPeak, "the table has shrunk")
 	})
+}
+
+// The cost is counted in bytes allocated, which unlike time is the same on a busy machine.
+func TestEachOfManyKeysInOneCommandCostsTheSame(t *testing.T) {
+	for name, command := range map[string]func(*client, [][]byte) error{"subscribe": (*client).subscribe, "blpop": (*client).blpop} {
+		var costs []float64
+		for _, keys := range []int{3000, 30_000} {
+			synctest.Test(t, func(t *testing.T) {
+				loop := reactortest.New(t)
+				c := &client{server: &server{loop: loop, store: newStore(loop, defaultLimits.data)}}
+				c.conn = loop.Dial("tcp", testAddr, nil, nil)
+				c.conn.Abort(io.EOF) // so that no reply is kept
+				args := make([][]byte, keys)
+				for i := range args {
+					args[i] = fmt.Append(nil, keys-1-i) // the last is BLPOP's timeout
+				}
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				require.NoError(t, command(c, args))
+				runtime.ReadMemStats(&after)
+				costs = append(costs, float64(after.TotalAlloc-before.TotalAlloc)/float64(keys))
+			})
+		}
+		assert.Less(t, costs[1], 1.5*costs[0], name)
+	}
 }
