@@ -1,6 +1,7 @@
 package websocket
 
 import (
+	"context"
 	"net"
 	"runtime/debug"
 	"unsafe"
@@ -11,8 +12,9 @@ import (
 // A backlog is a large message that a job is compressing, and the messages that were sent after it.
 type backlog struct {
 	messages []waitingMessage
-	size     int // of their plain frames
-	held     int // the memory that is this connection's alone
+	size     int                // of their plain frames
+	held     int                // the memory that is this connection's alone
+	cancel   context.CancelFunc // of the job for the first message, unless others may share that
 }
 
 type waitingMessage struct {
@@ -65,6 +67,10 @@ func (c *Conn) takeFromBacklog() *framed {
 	b := &c.compression.backlog
 	w := b.messages[0]
 	b.messages[0] = waitingMessage{}
+	if b.cancel != nil {
+		b.cancel()
+		b.cancel = nil
+	}
 	b.messages, b.size, b.held = b.messages[1:], b.size-len(w.plain), b.held-w.held()
 	if len(b.messages) == 0 {
 		b.messages = nil

@@ -135,6 +135,9 @@ func (c *Conn) hangUp(cause error) {
 func (c *Conn) dropInput() {
 	c.decoder.held.release()
 	if z := c.compression; z != nil {
+		if in := z.inflation; in != nil && in.cancel != nil {
+			in.cancel()
+		}
 		z.inflation, z.history, z.deflater = nil, nil, nil
 		z.inflated.release()
 	}

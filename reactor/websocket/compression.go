@@ -42,7 +42,7 @@ func (z *compression) held() (bytes int) {
 		bytes += deflaterSize
 	}
 	if z.inflation != nil {
-		bytes += inflaterSize + cap(z.inflated.bytes())
+		bytes += inflaterSize + max(cap(z.inflated.bytes()), z.inflation.room)
 	}
 	return bytes + cap(z.history) + z.backlog.held
 }

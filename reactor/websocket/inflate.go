@@ -18,6 +18,8 @@ const (
 	// A message that is larger than one of these, as it arrives or as it is inflated, goes on in jobs.
 	largestPayloadOnLoop  = 32 << 10
 	largestInflatedOnLoop = 128 << 10
+	// largestRoomOnLoop is the most that the loop allocates for one.
+	largestRoomOnLoop = 512 << 10
 	// inflatedPerTurn is how much one connection has inflated on the loop before it lets the others go.
 	inflatedPerTurn = 256 << 10
 	// messageCost is how many bytes could be inflated in the time that it takes to begin a message.
@@ -37,9 +39,11 @@ type inflation struct {
 	op      opcode
 	history []byte
 	out     []byte // a step fills its capacity
+	room    int    // the capacity that out is to have; the loop may read it during a job
 	ended   bool   // the reader has come to the end of a stream, and a message may have several
 	done    bool
 	err     error
+	cancel  context.CancelFunc // of the latest job
 }
 
 var spareInflations = sync.Pool{New: func() any {
@@ -81,9 +85,13 @@ func (c *Conn) makeRoom(payload, most int) bool {
 		return false
 	}
 	if had == cap(in.out) {
-		size := 1 + min(trust*max(had, payload, smallestBuffer), c.decoder.limit(), most-1)
-		z.inflated.extend(size-had, size)
-		in.out = z.inflated.bytes()[:had:size]
+		in.room = 1 + min(trust*max(had, payload, smallestBuffer), c.decoder.limit(), most-1)
+		if in.room > largestRoomOnLoop {
+			z.inflated.release() // The job takes the memory, once the account has had its say.
+			return true
+		}
+		z.inflated.extend(in.room-had, in.room)
+		in.out = z.inflated.bytes()[:had:in.room]
 	}
 	return true
 }
@@ -95,7 +103,9 @@ func (c *Conn) inflateInJobs(payload int) {
 		return
 	}
 	c.updateCharge()
-	reactor.Work(context.Background(), c.Loop(), in.fill, func(_ struct{}, err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	in.cancel = cancel
+	reactor.Work(ctx, c.Loop(), in.fill, func(_ struct{}, err error) {
 		switch {
 		case c.compression.inflation != in: // the connection has ended
 		case err != nil:
@@ -155,6 +165,9 @@ func (in *inflation) restart() {
 
 // fill is a job that takes steps until out is full.
 func (in *inflation) fill(ctx context.Context) (struct{}, error) {
+	if cap(in.out) < in.room && ctx.Err() == nil {
+		in.out = append(make([]byte, 0, in.room), in.out...)
+	}
 	for !in.over() && len(in.out) < cap(in.out) && ctx.Err() == nil {
 		if in.ended {
 			in.restart()

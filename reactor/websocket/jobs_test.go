@@ -220,3 +220,32 @@ func TestLargeBroadcastIsOneJobAndOneCharge(t *testing.T) {
 		s.reported = nil
 	})
 }
+
+// A job that outlived its connection would keep the message, which the account no longer counts.
+func TestJobsOfAShedConnectionAreWithdrawn(t *testing.T) {
+	options := append([]reactor.Option{reactor.WithMemoryLimit(8 << 20)}, oneWorker...)
+	simulate(t, setup{Config: compressing, options: options}, func(t *testing.T, s *rig) {
+		c, h := s.open(offerDeflate)
+		defer s.holdJobs()()
+		c.send(squeezedFrame(text, large))
+		s.onLoop(func() { assert.NoError(t, h.conn.Send(Text, []byte(large))) })
+		assert.EqualValues(t, 3, s.loop.Stats().Jobs)
+		s.onLoop(func() { h.conn.Charge(16 << 20) })
+		assert.EqualValues(t, 1, s.loop.Stats().Jobs)
+	})
+}
+
+// Were it taken first, a turn in which many messages grow would pass the loop's limit many times over.
+func TestRoomForALargeMessageIsChargedBeforeItIsTaken(t *testing.T) {
+	simulate(t, setup{Config: compressing, options: oneWorker, onMessage: keepOnly}, func(t *testing.T, s *rig) {
+		c, h := s.open(offerDeflate)
+		msg := noise(largestRoomOnLoop)
+		release := s.holdJobs()
+		c.send(squeezedFrame(blob, msg))
+		s.onLoop(func() { assert.Zero(t, cap(h.conn.compression.inflation.out)) })
+		assert.Greater(t, s.loop.Stats().Held, int64(trust*len(msg)))
+		release()
+		assert.True(t, len(h.messages) == 1 && h.messages[0] == msg)
+		assert.Zero(t, s.loop.Stats().Held)
+	})
+}

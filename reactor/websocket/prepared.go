@@ -111,7 +111,11 @@ func (m *framed) deflateFor(c *Conn, shared bool) {
 		return
 	}
 	charged := shared && l.Charge(len(m.plain))
-	reactor.Work(context.Background(), l, func(ctx context.Context) (struct{}, error) {
+	ctx := context.Background()
+	if !shared {
+		ctx, c.compression.backlog.cancel = context.WithCancel(ctx)
+	}
+	reactor.Work(ctx, l, func(ctx context.Context) (struct{}, error) {
 		m.deflate(ctx, method)
 		return struct{}{}, nil
 	}, func(struct{}, error) {
