@@ -271,6 +271,8 @@ func TestProxyDiffersFromHTTPUtilOnPurpose(t *testing.T) {
 		"h2c is not offered":           {get("/", "Connection: upgrade", "Upgrade: h2c"), ok, sentUp("Upgrade"), "", "h2c"},
 		"two framings are an error":    {get("/"), chunkedReply("Content-Length: 1") + "0\r\n\r\n", status, "502", "200"},
 		"a folded line is an error":    {get("/"), sizedReply("", "A: b\r\n c"), status, "502", "200"},
+		"so is a blank before a colon": {get("/"), sizedReply("", "A : b"), status, "502", "200"},
+		"or after a chunk's size":      {get("/"), chunkedReply() + "0 \r\n\r\n", status, "502", "200"},
 		"a request keeps its trailers": {
 			message("POST", "/", "Transfer-Encoding: chunked", "Trailer: A") + "1\r\na\r\n0\r\nA: b\r\n\r\n", ok,
 			func(up, _ sighting) string { return up.Trailer.Get("A") }, "b", "",
