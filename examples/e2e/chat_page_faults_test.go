@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,6 +58,20 @@ func TestChatPageMarksALineThatWasLostWhileOthersArrived(t *testing.T) {
 	otter.do(chromedp.Click("#log .unsent button"))
 	otter.enter("")
 	fox.hear("otter: lost")
+}
+
+func TestChatPageKeepsALineThatMeetsTheServersEnd(t *testing.T) {
+	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		server := startChat(t)
+		page := openChat(t, server, "")
+		server.Signal(syscall.SIGSTOP)
+		page.enter("last words")
+		page.holds("#line", "")
+		server.Signal(end)
+		_ = syscall.Kill(server.Pid(), syscall.SIGCONT) // it may have gone
+		page.shows("#offline-text", "Not connected. Trying again…")
+		page.await(`[...document.querySelectorAll("#log .text, #log .unsent bdi")].some(e => e.textContent === "last words")`)
+	}
 }
 
 func TestChatPageKeepsWhatIsRefused(t *testing.T) {
