@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"syscall"
@@ -42,6 +43,20 @@ func (s *packetSocket) Descriptor() int                       { return s.fd }
 func (s *packetSocket) Addrs() (*net.UDPAddr, netip.AddrPort) { return s.local, s.peer }
 func (s *packetSocket) RawConn() syscall.RawConn              { return rawConn(s.fd) }
 func (s *packetSocket) Close()                                { closeSocket(s.fd) }
+
+// receiveEach is Receive where a call takes one datagram. An error that follows some comes
+// with them, because the kernel reports it only once.
+func receiveEach(batch []seam.Datagram, receive func(*seam.Datagram) error) (int, error) {
+	for n := range batch {
+		switch err := receive(&batch[n]); {
+		case n > 0 && errors.Is(err, syscall.EAGAIN):
+			return n, nil
+		case err != nil:
+			return n, err
+		}
+	}
+	return len(batch), nil
+}
 
 func (s *packetSocket) ipv6() bool { return len(s.local.IP) == net.IPv6len }
 

@@ -30,13 +30,16 @@ func (s *packetSocket) prepare() {
 	}
 }
 
-// Receive takes one datagram, as not all of these systems have recvmmsg.
+// Receive makes a call for each datagram, as not all of these systems have recvmmsg.
 func (s *packetSocket) Receive(batch []seam.Datagram) (int, error) {
+	return receiveEach(batch, s.receive)
+}
+
+func (s *packetSocket) receive(d *seam.Datagram) error {
 	var control controlBuffer
-	d := &batch[0]
 	n, size, _, from, err := unix.Recvmsg(s.fd, d.Data, control.bytes(), unix.MSG_DONTWAIT)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	d.Data, d.Peer, d.Local = d.Data[:n], toAddrPort(from), netip.Addr{}
 	for kind, data := range control.messages(size) {
@@ -47,7 +50,7 @@ func (s *packetSocket) Receive(batch []seam.Datagram) (int, error) {
 			d.Local = replyAddr(data[:16])
 		}
 	}
-	return 1, nil
+	return nil
 }
 
 // Send sends one datagram.

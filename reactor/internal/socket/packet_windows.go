@@ -43,14 +43,17 @@ func (s *packetSocket) prepare() {
 	}
 }
 
-// Receive takes one datagram, as Winsock has no call for a batch.
+// Receive makes a call for each datagram, as Winsock has no call for a batch.
 func (s *packetSocket) Receive(batch []seam.Datagram) (int, error) {
+	return receiveEach(batch, s.receive)
+}
+
+func (s *packetSocket) receive(d *seam.Datagram) error {
 	var (
 		from    windows.RawSockaddrAny
 		control controlBuffer
 		n       uint32
 	)
-	d := &batch[0]
 	data := vector(d.Data)
 	message := windows.WSAMsg{
 		Name: (*syscall.RawSockaddrAny)(unsafe.Pointer(&from)), Namelen: int32(unsafe.Sizeof(from)),
@@ -62,11 +65,11 @@ func (s *packetSocket) Receive(batch []seam.Datagram) (int, error) {
 	case errors.Is(err, windows.WSAEMSGSIZE) && message.Flags&(windows.MSG_TRUNC|windows.MSG_CTRUNC) != windows.MSG_CTRUNC:
 		n = data.Len // the start of a longer one
 	case err != nil && !errors.Is(err, windows.WSAEMSGSIZE):
-		return 0, packetError(err)
+		return packetError(err)
 	}
 	peer, _ := from.Sockaddr()
 	d.Data, d.Peer, d.Local = d.Data[:n], toAddrPort(peer), control.localAddr(uintptr(message.Control.Len))
-	return 1, nil
+	return nil
 }
 
 // localAddr finds the address in an IN_PKTINFO or IN6_PKTINFO, unless no reply can leave from it.
