@@ -133,6 +133,7 @@ func (c *Conn) lastLook(reads int) {
 	if c.scheduled {
 		c.catchUp()
 	}
-	for ; reads > 0 && c.mayRead() && c.receive() >= readSize; reads-- {
+	for reads > 0 && c.mayRead() && c.receive() >= readSize {
+		reads--
 	}
 }

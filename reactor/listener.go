@@ -207,12 +207,17 @@ func (ln *Listener) acceptOne() error {
 	return err
 }
 
-// acceptBacklog takes the clients that closing the socket would reset. Those of a shared one are left to its other holders.
-func (ln *Listener) acceptBacklog() {
+// closeAfterBacklog takes the clients that closing the socket would reset, and stays open if they must wait for room.
+// Those of a shared socket are left to its other holders.
+func (ln *Listener) closeAfterBacklog() (closed bool) {
 	if !ln.shared {
 		ln.retry.disarm()
-		ln.accept(16 * mostAccepts)
+		if ln.accept(16 * mostAccepts); ln.fd >= 0 && ln.seat == nil && ln.waitingForRoom() {
+			return false
+		}
 	}
+	_ = ln.Close() // newHandler may have closed it
+	return true
 }
 
 func (ln *Listener) backingOff() bool { return ln.retry != nil && ln.retry.entry.Queued() }

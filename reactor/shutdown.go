@@ -16,13 +16,15 @@ type shutdown struct {
 	untold   fifo[*Conn]
 	deadline *Timer
 	expired  bool
+	crowded  []*Listener // still open, for clients that are waiting for room
 
 	lastConns int  // open connections that are to be told last
 	lastsTurn bool // the others are done
 }
 
 // Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, unless they were
-// adopted, and close. Each connection is read once more, finishes its handshake, and gets OnShutdown.
+// adopted, and close; with [ListenConfig.SurplusWaits] that takes until there has been room for them.
+// Each connection is read once more, finishes its handshake, and gets OnShutdown.
 // [Loop.Run] returns as soon as all connections, running jobs and holds of [Loop.HoldShutdown] are done. It does
 // not wait for timers, watchers, other holds, or jobs that have not started. When grace has passed, the
 // rest are aborted with [ErrShutdown], and Run returns a [*ShutdownError].
@@ -54,7 +56,11 @@ func (l *Loop) HoldShutdown() (release func()) {
 // shutdownAsked reports whether advanceShutdown has something to do.
 func (l *Loop) shutdownAsked() bool {
 	s := &l.shutdown
-	return l.inbox.shutdown.Load() || s.triggered() || s.untold.len > 0 || s.active && l.onlyLastConnsLeft()
+	return l.inbox.shutdown.Load() || s.triggered() || s.untold.len > 0 || s.active && (s.hasRoom() || l.onlyLastConnsLeft())
+}
+
+func (s *shutdown) hasRoom() bool {
+	return slices.ContainsFunc(s.crowded, func(ln *Listener) bool { return !ln.waitingForRoom() })
 }
 
 func (l *Loop) onlyLastConnsLeft() bool {
@@ -64,7 +70,8 @@ func (l *Loop) onlyLastConnsLeft() bool {
 
 // clientsServed reports whether nothing is left for the connections that are told last to outlast.
 func (l *Loop) clientsServed() bool {
-	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.len() == 0 && l.stats.shutdownHolds.Load() == 0
+	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.len() == 0 &&
+		l.stats.shutdownHolds.Load() == 0 && len(l.shutdown.crowded) == 0
 }
 
 func (s *shutdown) triggered() bool { return s.trigger != nil && s.trigger.Err() != nil }
@@ -88,6 +95,9 @@ func (l *Loop) advanceShutdown() {
 	}
 	if l.inbox.shutdown.Load() {
 		l.beginShutdown(l.inbox.takeShutdown())
+	}
+	if s.hasRoom() {
+		s.crowded = slices.DeleteFunc(s.crowded, (*Listener).closeAfterBacklog)
 	}
 	if s.active && l.onlyLastConnsLeft() {
 		s.lastsTurn = true
@@ -118,8 +128,9 @@ func (l *Loop) beginShutdown(grace time.Duration) {
 	s.deadline = l.after(grace, l.graceOver)
 	l.queueUntold()
 	for ln := range sourcesOf[*Listener](&l.sources) {
-		ln.acceptBacklog()
-		_ = ln.Close() // newHandler may have closed it
+		if !ln.closeAfterBacklog() {
+			s.crowded = append(s.crowded, ln)
+		}
 	}
 	l.callHooks(&s.hooks)
 }
@@ -149,6 +160,8 @@ func (l *Loop) finishShutdown() error {
 	if !s.active || l.alive() {
 		return nil
 	}
+	l.closeListeners()
+	s.crowded = nil
 	cut := l.cutOff(ErrShutdown)
 	l.settle(settleRounds)
 	s.deadline.disarm()

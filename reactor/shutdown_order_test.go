@@ -100,3 +100,40 @@ func TestWorkThatRetriesOnAClosedLoopIsDoneEveryTime(t *testing.T) {
 	assert.Equal(t, 1000, dones)
 	assert.Zero(t, r.Stats().Jobs)
 }
+
+func TestShutdownServesClientsThatWereWaitingForRoom(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		ln := r.listen(&reactor.ListenConfig{MaxConns: 2, SurplusWaits: true}, newEcho)
+		var clients []peer
+		for range 7 {
+			clients = append(clients, r.connect(ln.Addr()))
+			r.send(clients[len(clients)-1], "request")
+		}
+		r.Shutdown(patience)
+		read := make(chan string, len(clients))
+		for _, client := range clients {
+			go func() {
+				got, _ := io.ReadAll(client)
+				_ = client.Close()
+				read <- string(got)
+			}()
+		}
+		r.mustRun()
+		for range clients {
+			assert.Equal(t, "request", <-read)
+		}
+		assert.Zero(t, r.Stats().Listeners)
+	})
+}
+
+func TestListenerThatNeverHasRoomClosesWithTheGrace(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		p := &probe{onShutdown: nothing}
+		r.connect(r.listen(&reactor.ListenConfig{MaxConns: 1, SurplusWaits: true}, func() reactor.Handler { return p }).Addr())
+		r.until(p.saw("open"))
+		r.Shutdown(time.Second)
+		assert.Equal(t, &reactor.ShutdownError{Conns: 1}, r.run())
+		assert.Zero(t, r.Stats().Listeners)
+		assert.Less(t, r.Stats().Iterations, uint64(20))
+	})
+}
