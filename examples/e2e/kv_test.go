@@ -37,13 +37,13 @@ var kvScripts = map[string]string{
 		"expire x 9223372036854775\nexpire x 0\nget x\nset x 1\nexpire x -5\nttl x\nexpire x -5",
 	"expire options": "set o 1\nexpire o 100 xx\nexpire o 100 gt\nexpire o 100 NX\nexpire o 200 nx\nexpire o 50 gt\nexpire o 200 gt xx\nexpire o 300 lt\n" +
 		"expire o -1 gt\nttl o\nexpire o 1 nx xx\nexpire o 1 gt lt\nexpire o x What\nset o 1\nexpire o 100 lt\nttl o",
-	"wrong type": "rpush wl a\nset ws 1\nget wl\nincr wl\nset wl 1 get\nset wl 1 nx\nrpush ws a\nblpop none ws wl 0\nset wl 1\nget wl",
-	"lists":      "rpush l a b\nrpush l ''\nrpush m c\nexpire l 100\nblpop none l m 0\nttl l\nblpop m l 0\nblpop l 0\nblpop l 0\nttl l\nrpush l d\nttl l",
-	"timeouts":   "blpop t 0.01\nping\nblpop t t u .01\nblpop t 1e-2\nblpop t -1\nblpop t x\nblpop t ''\nblpop t nan\nblpop t ' 1'\nblpop t 1_0",
-	"subscriber": "unsubscribe\nunsubscribe z\npublish a 1\nsubscribe a b a\nping\nping x\nGET k\nget\nnope\npublish a 1\nunsubscribe b z\nunsubscribe\nping\nsubscribe a",
+	"wrong type":    "rpush wl a\nset ws 1\nget wl\nincr wl\nset wl 1 get\nset wl 1 nx\nrpush ws a\nblpop none ws wl 0\nset wl 1\nget wl",
+	"lists":         "rpush l a b\nrpush l ''\nrpush m c\nexpire l 100\nblpop none l m 0\nttl l\nblpop m l 0\nblpop l 0\nblpop l 0\nttl l\nrpush l d\nttl l",
+	"timeouts":      "blpop t 0.01\nping\nblpop t t u .01\nblpop t 1e-2\nblpop t -1\nblpop t x\nblpop t ''\nblpop t nan\nblpop t ' 1'\nblpop t 1_0",
+	"subscriber":    "unsubscribe\nunsubscribe z\npublish a 1\nsubscribe a b a\nping\nping x\nGET k\nget\nnope\npublish a 1\nunsubscribe b z\nunsubscribe\nping\nsubscribe a",
 	"hello refused": "hello 1\nhello 4\nhello x\nhello 3 what\nhello 3 auth default\nhello 3 auth nobody x\nhello 3 setname 'a b'\nget none",
-	"names": "client getname\nclient setname fox\nCLIENT GETNAME\nclient setname é\nclient setname ''\nclient getname\nclient setname\nclient id 1\nclient",
-	"info": "info nothing\ninfo CLUSTER",
+	"names":         "client getname\nclient setname fox\nCLIENT GETNAME\nclient setname é\nclient setname ''\nclient getname\nclient setname\nclient id 1\nclient",
+	"info":          "info nothing\ninfo CLUSTER",
 
 	"bad array length": "ping\n*x\r",
 	"bad bulk length":  "*1\r\n$-1\r",
@@ -71,7 +71,9 @@ func TestKVRepliesAsRedisDoes(t *testing.T) {
 	particulars := regexp.MustCompile(`\$\d+\r\n\d+\.\d+\.\d+\r\n|id\r\n:\d+`)
 	for name, script := range kvScripts {
 		t.Run(name+" in RESP3", func(t *testing.T) {
-			replies := func(addr string) string { return particulars.ReplaceAllString(kvReplies(t, addr, "hello 3\n"+script), "") }
+			replies := func(addr string) string {
+				return particulars.ReplaceAllString(kvReplies(t, addr, "hello 3\n"+script), "")
+			}
 			if name != "web page" { // Redis drops the reply to HELLO as it hangs up.
 				assert.Equal(t, replies(free.Addr().String()), replies(ours))
 			}
