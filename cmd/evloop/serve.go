@@ -52,7 +52,7 @@ func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return fmt.Errorf("-dir: %w", err)
 		}
 		defer root.Close()
-		s.maxClients = daemon.MaxClients(2, int(o.loops)) // Each may have a file open.
+		s.maxClients = max(daemon.MaxClients(2, int(o.loops))-http1.FilesKeptOpen/2, 1) // Each may have a file open.
 	}
 	if *http2 {
 		s.config.HTTP2 = newHTTP2Site(root, int64(maxBody), serving.Done())

@@ -13,6 +13,9 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
+// FilesKeptOpen is how many descriptors a handler from [Files] may hold, beside one for each download.
+const FilesKeptOpen = 16
+
 // Files returns a Handler, for servers on l, that answers GET and HEAD with the files under root. prefix is
 // the part of the request's path that stands for root, such as "/" or "/static/". Keep root open while l runs.
 //

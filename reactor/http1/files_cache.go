@@ -11,9 +11,8 @@ const (
 	fileCacheLife = 500 * time.Millisecond
 
 	// What a cache may keep. A file that does not fit serves those who waited for it, and is then dropped.
-	maxCachedBytes       = 8 << 20
-	maxCachedDescriptors = 16
-	fileEntrySize        = 512 // about what an entry takes beside its path and content
+	maxCachedBytes = 8 << 20
+	fileEntrySize  = 512 // about what an entry takes beside its path and content
 
 	maxFileLoads   = 16       // at once; the others wait
 	maxFileWaiters = 16 << 10 // requests that wait for a load; 503
@@ -111,7 +110,7 @@ func (c *fileCache) makeRoom(key fileKey, f *file) (fits bool) {
 	} else if f != nil {
 		bytes += len(f.content)
 	}
-	if fits = bytes <= maxCachedBytes && descriptors <= maxCachedDescriptors && c.loop.Charge(bytes-c.bytes); fits {
+	if fits = bytes <= maxCachedBytes && descriptors <= FilesKeptOpen && c.loop.Charge(bytes-c.bytes); fits {
 		c.bytes, c.descriptors = bytes, descriptors
 	}
 	return fits

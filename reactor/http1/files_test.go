@@ -255,11 +255,11 @@ func TestFilesKeepLittleAndNothingWhenIdle(t *testing.T) {
 		for i := range 40 {
 			c.send(get("/large.txt"+strconv.Itoa(i), "Range: bytes=0-0")).expect(http.StatusPartialContent, "0")
 		}
-		assert.Equal(t, maxCachedDescriptors, stillOpen())
+		assert.Equal(t, FilesKeptOpen, stillOpen())
 		for i := range 300 {
 			c.send(get("/small.txt"+strconv.Itoa(i), "Range: bytes=0-0")).expect(http.StatusPartialContent, "0")
 		}
-		s.onLoop(func() { assert.InDelta(t, maxCachedDescriptors+maxCachedBytes/smallFile, len(cache.entries), 5) })
+		s.onLoop(func() { assert.InDelta(t, FilesKeptOpen+maxCachedBytes/smallFile, len(cache.entries), 5) })
 		assert.InDelta(t, maxCachedBytes, s.loop.Stats().Held, 2*smallFile)
 
 		pass(fileCacheLife)
