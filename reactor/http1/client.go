@@ -13,7 +13,7 @@ import (
 )
 
 // Errors of a [Client]. They arrive wrapped, so test for them with [errors.Is]. A reply that is
-// cut short matches [io.ErrUnexpectedEOF], and a timeout [os.ErrDeadlineExceeded].
+// cut short matches [io.ErrUnexpectedEOF], and every timeout [context.DeadlineExceeded].
 var (
 	// ErrBadReply means that a reply was malformed, ambiguous, or past a limit. The text says which.
 	ErrBadReply = errors.New("http1: bad reply")
@@ -108,18 +108,20 @@ func (c *Client) Do(ctx context.Context, req ClientRequest, done func(*Reply, er
 	return call
 }
 
-// Fetch is Do as a promise. A streamed request needs the [Call], and so needs Do.
+// Fetch is Do as a promise. The call is cancelled if all that wait for it give up, as after a [promise.Timeout].
+// A streamed request needs the [Call], and so needs Do.
 func (c *Client) Fetch(ctx context.Context, req ClientRequest) *promise.Promise[*Reply] {
 	if req.StreamBody {
 		return promise.Rejected[*Reply](c.loop, errors.New("http1: Fetch cannot stream a request's body; use Do"))
 	}
 	p, fulfil, reject := promise.New[*Reply](c.loop)
-	c.Do(ctx, req, func(reply *Reply, err error) {
+	call := c.Do(ctx, req, func(reply *Reply, err error) {
 		if err != nil {
 			reject(err)
 			return
 		}
 		fulfil(reply)
 	})
+	p.OnGiveUp(call.Cancel)
 	return p
 }

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,10 @@ type silenceError struct{}
 func (silenceError) Error() string   { return "http1: the server was silent for too long" }
 func (silenceError) Timeout() bool   { return true }
 func (silenceError) Temporary() bool { return true }
-func (silenceError) Unwrap() error   { return os.ErrDeadlineExceeded }
+
+func (silenceError) Is(target error) bool {
+	return target == os.ErrDeadlineExceeded || target == context.DeadlineExceeded
+}
 
 func badReply(fault *httpwire.Error) error { return fmt.Errorf("%w: %s", ErrBadReply, fault.Reason) }
 

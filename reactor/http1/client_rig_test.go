@@ -183,10 +183,11 @@ func (c *caller) onLoop(fn func()) {
 // A result is a call, and what its done has been given.
 type result struct {
 	*Call
-	t     *testing.T
-	dones int
-	reply *Reply
-	err   error
+	caller *caller
+	t      *testing.T
+	dones  int
+	reply  *Reply
+	err    error
 }
 
 func (c *caller) get(path string) *result { return c.do(ClientRequest{URL: path}) }
@@ -198,7 +199,7 @@ func (c *caller) doWith(ctx context.Context, req ClientRequest) *result {
 	if strings.HasPrefix(req.URL, "/") {
 		req.URL = c.url + req.URL
 	}
-	r := &result{t: c.t}
+	r := &result{caller: c, t: c.t}
 	c.onLoop(func() {
 		r.Call = c.client.Do(ctx, req, func(reply *Reply, err error) { r.dones, r.reply, r.err = r.dones+1, reply, err })
 		assert.Zero(c.t, r.dones, "done ran inside Do")
@@ -208,8 +209,7 @@ func (c *caller) doWith(ctx context.Context, req ClientRequest) *result {
 
 func (r *result) pending() {
 	r.t.Helper()
-	synctest.Wait()
-	require.Zero(r.t, r.dones, "%v", r.err)
+	r.caller.onLoop(func() { assert.Zero(r.t, r.dones, "%v", r.err) }) // where a later timeout will write
 }
 
 func (r *result) is(status int, body string) *Reply {

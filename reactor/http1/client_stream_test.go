@@ -23,7 +23,7 @@ import (
 
 // upload streams text as a user would, and counts what it has written.
 func (c *caller) upload(text string, header http.Header) (call *result, written *int) {
-	call, written = &result{t: c.t}, new(int)
+	call, written = &result{caller: c, t: c.t}, new(int)
 	c.onLoop(func() {
 		call.Call = c.client.Do(c.t.Context(), ClientRequest{Method: "POST", URL: c.url, Header: header, StreamBody: true, OnDrain: func() {
 			for !call.Full() && *written < len(text) {

@@ -201,6 +201,30 @@ func TestFetchSettlesAPromise(t *testing.T) {
 	})
 }
 
+func TestAFetchThatIsGivenUpIsCancelled(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		var failure error
+		c.onLoop(func() {
+			timed := promise.Timeout(c.client.Fetch(t.Context(), ClientRequest{URL: c.url}), time.Second)
+			timed.Catch(func(err error) (*Reply, error) { failure = err; return nil, nil })
+		})
+		v := c.accept().answer("/")
+		pass(time.Second)
+		assert.ErrorIs(t, failure, context.DeadlineExceeded)
+		assert.Equal(t, "reset", v.state())
+	})
+}
+
+func TestEveryTimeoutOfACallMatchesOneError(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		reactortest.Blackhole(t, "192.0.2.1")
+		silent, unreachable := c.get("/"), c.get("http://192.0.2.1/")
+		pass(time.Minute)
+		silent.fails(context.DeadlineExceeded)
+		unreachable.fails(context.DeadlineExceeded)
+	})
+}
+
 func TestCancellingACallResetsItsConnection(t *testing.T) {
 	withCaller(t, nil, func(t *testing.T, c *caller) {
 		call := c.get("/")

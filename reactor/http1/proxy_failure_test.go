@@ -135,6 +135,18 @@ func TestProxyFinishesRequestsInFlightAtShutdown(t *testing.T) {
 	})
 }
 
+func TestTheEndOfTheGraceReportsNoReplyThatWasNotSent(t *testing.T) {
+	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
+		g.dial().send(get("/"))
+		g.accept().answer("/")
+		g.loop.Shutdown(time.Second)
+		<-g.stopped
+		assert.Zero(t, g.lastOutcome().Status)
+		assert.ErrorIs(t, g.lastOutcome().Err, reactor.ErrShutdown)
+		assert.Empty(t, g.failures, "the upstream is not to blame")
+	})
+}
+
 func TestTheEndOfTheGraceCutsBothSidesVisibly(t *testing.T) {
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
 		c := g.dial().send("GET / HTTP/1.0\r\n\r\n")

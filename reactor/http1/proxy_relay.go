@@ -114,6 +114,9 @@ func (r *relay) hasFallback() bool { return len(r.tried)+1 < len(r.proxy.upstrea
 func (r *relay) failed(cause error, reached progress) {
 	u, again := r.upstream, false
 	switch {
+	case endedByUs(cause) && r.x.conn.rc.Closed(): // The loop has cut both sides off, and no reply can leave.
+		r.x.conn.abort(cause)
+		return
 	case endedByUs(cause):
 	case reached == unsent:
 		if again = r.hasFallback(); !errors.Is(cause, ErrClientBusy) {

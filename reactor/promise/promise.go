@@ -3,6 +3,7 @@ package promise
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/evloop/evloop/reactor"
 )
@@ -42,6 +43,21 @@ func New[T any](l *reactor.Loop) (p *Promise[T], resolve func(T), reject func(er
 		p.reject(err)
 	}
 	return p, resolve, reject
+}
+
+// OnGiveUp has cancel called once, if p is still pending when all that waited for it have timed out,
+// lost a race or been cancelled. It is for the maker of p, who can then stop the work behind it.
+func (p *Promise[T]) OnGiveUp(cancel func()) {
+	p.loop.CheckGoroutine("promise.Promise.OnGiveUp")
+	earlier, once := p.onDemand, sync.OnceFunc(cancel)
+	p.onDemand = func(wanted bool) {
+		if earlier != nil {
+			earlier(wanted)
+		}
+		if !wanted && !p.settled {
+			p.loop.NextTick(once)
+		}
+	}
 }
 
 // Resolved returns a promise that is fulfilled with v.
