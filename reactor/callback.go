@@ -26,7 +26,7 @@ func (l *Loop) stamp() time.Duration {
 // run calls t, and then the ticks and microtasks that it queued.
 func (l *Loop) run(kind seam.Kind, t task) {
 	l.call(kind, t)
-	l.drain()
+	l.runTicks()
 }
 
 // call runs one of the user's functions, and turns its panic into a report.

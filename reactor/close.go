@@ -107,7 +107,7 @@ func (l *Loop) settle(rounds int) {
 	}
 	l.settling = true
 	defer func() { l.settling = false }()
-	l.drain()
+	l.runTicks()
 	for round := 0; l.postsWaiting() || l.closes.len() > 0; round++ {
 		if round == rounds {
 			if rounds == lastRounds {

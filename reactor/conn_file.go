@@ -272,7 +272,7 @@ func (c *Conn) dropFiles(files []*flow.File, cause error) {
 
 // reportFiles runs the done of each file that is finished.
 func (c *Conn) reportFiles() {
-	for x := c.extra; x != nil && len(x.filesDone) > 0; c.loop.drain() {
+	for x := c.extra; x != nil && len(x.filesDone) > 0; c.loop.runTicks() {
 		s := x.filesDone[0]
 		x.filesDone[0], x.filesDone = nil, x.filesDone[1:]
 		c.call(seam.WorkDone, seam.Unqueued, reflect.ValueOf(s.done), func() { s.done(s.err) })

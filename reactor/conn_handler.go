@@ -73,7 +73,7 @@ func (c *Conn) greet() {
 // notify calls a method of the handler that takes the connection alone, and then the ticks.
 func (c *Conn) notify(kind seam.Kind, method func(Handler, *Conn)) {
 	c.tell(kind, method)
-	c.loop.drain()
+	c.loop.runTicks()
 }
 
 // tell is notify without the ticks.

@@ -110,7 +110,7 @@ func (c *Conn) offer(fresh []byte) {
 	if c.in.Len() > 0 || c.rank != 0 || c.state == broken {
 		c.afterOffer()
 	}
-	l.drain()
+	l.runTicks()
 }
 
 // afterOffer does what an offer that consumed all of a fresh read has no need of.
@@ -156,7 +156,7 @@ func (c *Conn) reportEnd() {
 		c.in.SettleEOF(&c.loop.account.Pool, c.greeting == reopen)
 		c.closeIfBothEnded()
 		c.flushLater()
-		c.loop.drain()
+		c.loop.runTicks()
 	}
 	if c.state == broken {
 		c.reportFailure()

@@ -195,7 +195,7 @@ func (cl closure) report() {
 	c.state = gone
 	c.in.Drop(&c.loop.account.Pool) // which a callback that never returned has left
 	c.call(seam.OnClose, cl.queued, reflect.ValueOf(c.handler), func() { c.handler.OnClose(c, cl.cause) })
-	c.loop.drain()
+	c.loop.runTicks()
 	for c.extra != nil && len(c.extra.afterClose) > 0 {
 		next := task{c.extra.afterClose[0], cl.queued}
 		c.extra.afterClose = c.extra.afterClose[1:]

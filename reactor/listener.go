@@ -264,7 +264,7 @@ func (ln *Listener) backOff(err error) {
 	if now := l.now(); first && now >= ln.nextReport {
 		ln.nextReport = now + acceptReportEvery
 		l.report(ln.opError("accept", os.NewSyscallError("accept", err)))
-		l.drain()
+		l.runTicks()
 	}
 }
 
@@ -297,7 +297,7 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) (admitted bool) {
 		}
 		c.handler = h
 	})
-	l.drain()
+	l.runTicks()
 	switch {
 	case c.state != connecting:
 	case ln.isBalancer(peer):

@@ -43,7 +43,7 @@ type Loop struct {
 	guests  guests
 
 	// What the phases run.
-	ticks, microtasks, afterDrain fifo[task]
+	ticks, microtasks, afterTicks fifo[task]
 	pending, ungreeted            fifo[*Conn]
 	idleHooks, prepareHooks       hookList
 	posts                         takenPosts

@@ -97,7 +97,7 @@ func (l *Loop) runPosts() {
 func (l *Loop) runShare(share time.Duration, runNext func() bool) {
 	var end time.Duration
 	for ran := 1; runNext(); ran++ {
-		l.drain()
+		l.runTicks()
 		switch {
 		case l.settling:
 		case ran == 1: // only now, so that an empty queue does not pay for the clock

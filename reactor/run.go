@@ -109,7 +109,7 @@ func (l *Loop) Stop() {
 // start deals with what was queued and written while the loop was not running.
 func (l *Loop) start() {
 	l.beginPhase(seam.Start)
-	l.drain()
+	l.runTicks()
 	l.flush()
 }
 

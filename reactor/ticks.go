@@ -12,7 +12,7 @@ func (l *Loop) QueueMicrotask(fn func()) { l.queueTask("Loop.QueueMicrotask", &l
 
 // AfterDrain runs fn once no tick and no microtask is left, and before any other callback.
 // This is the moment at which a rejected promise counts as unhandled.
-func (l *Loop) AfterDrain(fn func()) { l.queueTask("Loop.AfterDrain", &l.afterDrain, fn) }
+func (l *Loop) AfterDrain(fn func()) { l.queueTask("Loop.AfterDrain", &l.afterTicks, fn) }
 
 func (l *Loop) queueTask(method string, queue *fifo[task], fn func()) {
 	l.check(method)
@@ -20,15 +20,15 @@ func (l *Loop) queueTask(method string, queue *fifo[task], fn func()) {
 	queue.push(l.newTask(fn))
 }
 
-// drain follows every callback.
-func (l *Loop) drain() {
-	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 || l.flushSoon {
-		l.drainQueues()
+// runTicks follows every callback, and runs the microtasks too.
+func (l *Loop) runTicks() {
+	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterTicks.len != 0 || l.flushSoon {
+		l.runTickQueues()
 	}
 }
 
-func (l *Loop) drainQueues() {
-	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterDrain.len != 0 {
+func (l *Loop) runTickQueues() {
+	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterTicks.len != 0 {
 		for l.ungreeted.len > 0 {
 			l.ungreeted.pop().greet()
 		}
@@ -38,8 +38,8 @@ func (l *Loop) drainQueues() {
 		for l.microtasks.len > 0 {
 			l.call(seam.Microtask, l.microtasks.pop())
 		}
-		if l.ticks.len == 0 && l.afterDrain.len > 0 {
-			l.call(seam.AfterDrain, l.afterDrain.pop())
+		if l.ticks.len == 0 && l.afterTicks.len > 0 {
+			l.call(seam.AfterDrain, l.afterTicks.pop())
 		}
 	}
 	if l.flushSoon {

@@ -154,7 +154,7 @@ func (l *Loop) runTimers() {
 	}
 	for entry := range l.timers.Due(l.now()) {
 		entry.Value.fire()
-		l.drain()
+		l.runTicks()
 	}
 }
 

@@ -206,7 +206,7 @@ func (h *handshake) establish() {
 		c.open()
 	case c.state == open && h.secured != nil:
 		c.call(seam.TLSStarted, seam.Unqueued, reflect.ValueOf(h.secured), h.secured)
-		c.loop.drain()
+		c.loop.runTicks()
 	}
 	// Records that came together with the last of the handshake, a read's worth at a time.
 	for rest := h.input; len(rest) > 0 && c.state < closed && c.in.End() == flow.NotEnded; {

@@ -96,7 +96,7 @@ func (c *Conn) receive() int {
 	if x := c.extra; x != nil && x.splice.window > 0 && x.layer == nil {
 		if n, err = c.spliceOnce(); n > 0 {
 			c.noteReceived(n)
-			l.drain()
+			l.runTicks()
 			return n
 		}
 	}
@@ -111,7 +111,7 @@ func (c *Conn) receive() int {
 	if layer := c.layer(); layer != nil {
 		layer.receive(l.readBuffer[:n])
 		c.grew()
-		l.drain()
+		l.runTicks()
 	} else {
 		if x := c.extra; x != nil && x.splice.to != nil {
 			x.splice.noteRead(n)

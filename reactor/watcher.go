@@ -114,7 +114,7 @@ func (w *Watcher) ready(r poller.Ready) {
 	}
 	if r&(poller.Readable|poller.Writable) != 0 {
 		w.call(r)
-		w.loop.drain()
+		w.loop.runTicks()
 	}
 }
 
