@@ -88,6 +88,7 @@ func (c *conn) OnData(_ *reactor.Conn, data []byte) (consumed int) {
 // step consumes the next part of a request, or returns 0 if it has to wait.
 func (c *conn) step(data []byte) int {
 	switch {
+	case c.state == serving && c.first == nil && c.reading == nil && len(data) > 2 && !c.rc.Full(): // as is usual
 	case c.state == handedOver:
 		return 0
 	case c.state != serving:

@@ -73,6 +73,14 @@ func (x *exchange) delegate(d delegate) { x.reply.deferred, x.owner = true, d }
 
 // newExchange starts an exchange on c.
 func (c *conn) newExchange() *exchange {
+	if x := c.srv.spare; x != nil {
+		c.srv.spare, x.conn = nil, c
+		return x
+	}
+	return c.pooledExchange()
+}
+
+func (c *conn) pooledExchange() *exchange {
 	x := c.srv.pool.get()
 	x.conn, x.reply.status = c, http.StatusOK
 	if c.srv.cfg.OnDone != nil {
@@ -162,10 +170,12 @@ func (x *exchange) fail(why *refusal) {
 
 // contain is deferred around user code, so that a panic costs only this reply.
 func (x *exchange) contain() {
-	v := recover()
-	if v == nil {
-		return
+	if v := recover(); v != nil {
+		x.panicked(v)
 	}
+}
+
+func (x *exchange) panicked(v any) {
 	err := &reactor.PanicError{Value: v, Stack: debug.Stack()}
 	x.conn.srv.loop.ReportError(err)
 	if x.handle != nil && !x.reply.ended() {
@@ -177,10 +187,19 @@ func (x *exchange) contain() {
 }
 
 func (x *exchange) runHandler() {
-	defer x.contain()
+	defer func() {
+		if x.running { // Only then is recover worth its cost.
+			if v := recover(); v != nil {
+				x.panicked(v)
+			}
+			x.running = false
+		}
+	}()
 	s := x.conn.srv
 	reactor.Attribute(s.loop, s.handler)
+	x.running = true
 	s.handler(x.handle, (*Request)(x.handle))
+	x.running = false
 }
 
 // call runs one of the handler's callbacks, unless its reply is over.

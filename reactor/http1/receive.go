@@ -179,12 +179,14 @@ func (c *conn) doneReading() {
 func (c *conn) dispatch(x *exchange) {
 	x.lend()
 	c.enqueue(x)
-	if c.stopsAfter(x) && c.reading == nil {
+	if c.reading == nil && c.stopsAfter(x) {
 		x.head.Last = true // or a client that keeps its pipeline full would never be told
 	}
-	x.running = true
 	x.runHandler()
-	x.running = false
+	if x.isUsual() {
+		c.sendUsual(x)
+		return
+	}
 
 	r := &x.reply
 	if !r.deferred {
@@ -199,10 +201,6 @@ func (c *conn) dispatch(x *exchange) {
 		if c.stopping() {
 			x.announceShutdown()
 		}
-	}
-	if x.isUsual() {
-		c.sendUsual(x)
-		return
 	}
 	c.expectNoMore(x)
 	if c.advance(); c.last == x {

@@ -28,10 +28,14 @@ func (w *Response) open() *exchange {
 
 // use is open for an exported method, whose caller may be on the wrong goroutine.
 func (w *Response) use(method string) *exchange {
-	if w.x != nil {
-		w.x.conn.srv.loop.CheckGoroutine(method)
+	x := w.x
+	if x == nil {
+		return nil
 	}
-	return w.open()
+	if x.conn.srv.loop.CheckGoroutine(method); x.reply.ended() {
+		return nil
+	}
+	return x
 }
 
 // draft returns the reply while its status and headers can still change.

@@ -227,3 +227,18 @@ func TestPanicInStreamBodyIsRefused(t *testing.T) {
 		assert.Empty(t, s.served)
 	})
 }
+
+func TestUsualRequestLeavesNothingForTheNext(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		server := NewServer(s.loop, func(w *Response, r *Request) {
+			steps("set Content-Type=a/b", "set Date=today", "set Content-Length=x", "write "+string(r.Body()), "end")(w, r)
+		}, nil)
+		s.run(server.NewHandler, nil).dial().send(post("/a%20?b", "hi", "Upgrade: x")).ok("hi")
+		s.onLoop(func() {
+			x := *server.spare
+			assert.Empty(t, string(x.reply.header)+string(x.reply.body))
+			x.reply.header, x.reply.body = nil, nil
+			assert.Equal(t, exchange{reply: reply{status: http.StatusOK}}, x)
+		})
+	})
+}

@@ -116,32 +116,6 @@ func (x *exchange) interim(status int, fields httpwire.Fields) {
 	x.conn.advance()
 }
 
-// isUsual reports whether x, whose handler has just returned, is a short 200 that
-// has nothing to wait for and changes nothing about its connection.
-func (x *exchange) isUsual() bool {
-	c, r := x.conn, &x.reply
-	return r.life == ready && r.framing == whole && r.status == http.StatusOK && len(r.body) <= smallBody &&
-		!r.deferred && !r.sized && !r.closes && r.trailers == nil && r.files == nil &&
-		!x.isHead && !x.head.HTTP10 && !x.head.Last && x.inbound == nil &&
-		c.first == x && c.probe == nil && c.srv.cfg.OnDone == nil
-}
-
-// sendUsual is advance without the cases that isUsual has ruled out.
-func (c *conn) sendUsual(x *exchange) {
-	s, r := c.srv, &x.reply
-	out := s.start.appendTo(s.out[:0], http.StatusOK, !r.hasDate, !r.hasType && len(r.body) > 0)
-	if len(r.header) > 0 {
-		out = append(out, r.header...)
-	}
-	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), httpwire.CRLF...), r.body...)
-	_, _ = c.rc.Write(s.out) // OnClose follows a failure.
-	c.first, c.last, c.inFlight = nil, nil, 0
-	if x.charged != 0 {
-		x.uncount()
-	}
-	s.pool.put(x)
-}
-
 // endsWith reports whether x is known to be the connection's last exchange.
 func (c *conn) endsWith(x *exchange) bool {
 	switch {

@@ -17,6 +17,7 @@ type Server struct {
 	cfg     Config
 
 	// What a simple request needs is shared by all connections.
+	spare *exchange // left clean by the last usual request
 	pool  pool
 	out   []byte // where a reply's head is put together
 	start replyStart

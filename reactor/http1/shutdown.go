@@ -33,5 +33,5 @@ func (x *exchange) announceShutdown() {
 // stopsAfter reports whether a shutdown ends the connection with x, because no
 // other request is known to follow it.
 func (c *conn) stopsAfter(x *exchange) bool {
-	return c.stopping() && (c.reading == x || x.next == nil && c.reading == nil && !c.unread)
+	return (c.reading == x || !c.unread && x.next == nil && c.reading == nil) && c.stopping()
 }

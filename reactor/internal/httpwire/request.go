@@ -46,7 +46,12 @@ type RequestHead struct {
 // once that is complete. Until then it returns 0.
 func (h *RequestHead) Parse(data []byte, limits Limits) (n int, err *Error) {
 	data = data[:min(len(data), limits.Head)]
-	if h.part != inFields && (h.scan.Pos > 0 || !h.parseUsualStart(data, limits.Target)) {
+	if h.scan.Pos == 0 && h.parseUsualStart(data, limits.Target) {
+		if s := &h.scan; hasPrefix(data[s.Pos:], CRLF) { // There is nothing more to check.
+			s.Pos, s.Done = s.Pos+len(CRLF), true
+			return s.Pos, nil
+		}
+	} else if h.part != inFields {
 		err = h.parseLine(data, limits.Target)
 	}
 	if err == nil && h.part == inFields {
