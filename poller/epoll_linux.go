@@ -35,6 +35,7 @@ type backend struct {
 
 		expectEvents bool // the last wait found some at once, or this one has been woken
 		parked       bool
+		mayYield     bool // a Wake ended the last wait
 	}
 	tryWait func(uintptr) bool
 }

@@ -68,7 +68,7 @@ func (b *backend) keepLease() bool {
 
 func (b *backend) park(events []Event, deadline time.Time) (n int, woken bool, err error) {
 	w := &b.waiting
-	w.events, w.deadline, w.n, w.woken = events, deadline, 0, false
+	w.events, w.deadline, w.n, w.woken, w.mayYield = events, deadline, 0, false, w.woken
 	w.expectEvents, w.parked = !w.parked, false
 	if err := b.gate.parker.Read(b.tryWait); err != nil {
 		return 0, false, err
@@ -94,6 +94,10 @@ func (b *backend) waitIsOver(uintptr) bool {
 		}
 		if passed {
 			continue // to report what is ready
+		}
+		if w.mayYield { // The goroutine that ended the last wait may end this one, which spares us the parking.
+			w.mayYield = false
+			runtime.Gosched()
 		}
 		if ready, err := b.gate.hasEvents(); !ready {
 			w.expectEvents, w.parked, w.err = true, true, err
