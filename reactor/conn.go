@@ -53,26 +53,28 @@ type origin struct {
 
 // connExtra holds what most connections never need, which keeps an idle one small.
 type connExtra struct {
-	local, remote net.Addr
-	dial          *dial
-	layer         layer
-	afterClose    []func()
-	cause         error // for OnClose, though the connection is not closed yet
-	value         any
-	splice        splice
-	filesDone     []*fileSend // whose done is owed
-	charged       int
-	reoffer       *Timer // for a handler that yields to no effect
-
-	timeout     *Timer // see checkTimeout
+	// What each read and send looks at comes first, to share a cache line.
+	layer       layer
 	idleTimeout time.Duration
-	progress    flow.Progress
-	lingerSince time.Duration
+	charged     int
+	splice      splice
+	timeout     *Timer // see checkTimeout
 
 	shutdown      shutdownStage
 	closeKind     closeKind
 	watchingClose bool
 	toldBroken    bool
+
+	progress    flow.Progress
+	lingerSince time.Duration
+
+	local, remote net.Addr
+	dial          *dial
+	afterClose    []func()
+	cause         error // for OnClose, though the connection is not closed yet
+	value         any
+	filesDone     []*fileSend // whose done is owed
+	reoffer       *Timer      // for a handler that yields to no effect
 }
 
 func (o *origin) newConn(h Handler) *Conn {

@@ -18,7 +18,13 @@ const (
 )
 
 func (c *Conn) flushLater() {
-	if !c.unflushed && c.state < closed {
+	if !c.unflushed {
+		c.listForFlush()
+	}
+}
+
+func (c *Conn) listForFlush() {
+	if c.state < closed {
 		c.unflushed = true
 		c.loop.unflushed.push(c)
 	}
@@ -26,10 +32,23 @@ func (c *Conn) flushLater() {
 
 // flush brings the kernel and the account up to date with all connections. It runs no callback.
 func (l *Loop) flush() {
+	if l.unflushed.len > 0 || l.flushSoon {
+		l.flushConns()
+	}
+}
+
+func (l *Loop) flushConns() {
 	var now time.Duration
 	for l.unflushed.len > 0 {
 		c := l.unflushed.pop()
-		c.flush()
+		if q := &c.out.Front; c.usual() && q.InOnePiece() {
+			// The send is made from here, since each return after a system call is mispredicted.
+			size := q.Len()
+			sent, err := l.driver.Send(int(c.fd), q.Front())
+			c.sentUsual(sent, size, err)
+		} else {
+			c.flush()
+		}
 		c.unflushed = false
 		if x := c.extra; x != nil && x.progress.Unstamped() {
 			if now == 0 {
@@ -45,6 +64,22 @@ func (l *Loop) flush() {
 func (c *Conn) flush() {
 	c.out.Flushing(&c.in, c.queued())
 	c.send()
+	c.afterSend()
+}
+
+// sentUsual is the rest of flush for a usual connection.
+func (c *Conn) sentUsual(sent, size int, err error) {
+	if c.dequeue(&c.out.Front, sent); sent < size {
+		c.noteSend(sent, size, err)
+		c.afterSend()
+		return
+	}
+	if c.noteSent(sent); !c.settled() {
+		c.settle()
+	}
+}
+
+func (c *Conn) afterSend() {
 	if c.queued() == 0 && !c.negotiating() && (c.state == open || c.closing()) {
 		c.emptied()
 	}
@@ -54,6 +89,16 @@ func (c *Conn) flush() {
 	if c.out.TurnOwed() {
 		c.scheduleIfDue()
 	}
+	c.settle()
+}
+
+// settled reports whether settle has nothing to do for a usual connection that has sent everything.
+func (c *Conn) settled() bool {
+	return c.in.Quiet() && c.interest == poller.Read && c.hold == counted && c.rank == 0 && (c.extra == nil || c.extra.charged == 0)
+}
+
+// settle ends a flush.
+func (c *Conn) settle() {
 	if c.fd >= 0 {
 		c.updateInterest()
 	}

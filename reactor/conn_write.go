@@ -20,30 +20,46 @@ const worthSending = 16 << 10
 // [ConnConfig.MaxQueued] even when the kernel has taken what it will of the queue, it aborts the
 // connection, and returns [ErrQueueFull].
 func (c *Conn) Write(p []byte) (int, error) {
-	c.loop.check("Conn.Write")
+	l := c.loop
+	l.check("Conn.Write")
+	if c.usual() && c.staysLow(len(p)) {
+		c.out.Front.Write(&l.account.Pool, p)
+		return written(len(p), c.countWrite(len(p), c.out.Front.Len()))
+	}
 	if err := c.admit(len(p)); err != nil {
 		return 0, err
 	}
 	rest := p[c.forward(p):]
-	c.out.Write(&c.loop.account.Pool, rest)
-	if err := c.enqueued(len(rest)); err != nil {
+	c.out.Write(&l.account.Pool, rest)
+	return written(len(p), c.enqueued(len(rest)))
+}
+
+func written(n int, err error) (int, error) {
+	if err != nil {
 		return 0, err
 	}
-	return len(p), nil
+	return n, nil
+}
+
+// staysLow reports whether a write of size is too small to forward, and leaves a usual connection short of Full.
+func (c *Conn) staysLow(size int) bool {
+	return size < min(c.config.HighWater-c.out.Front.Len(), worthSending)
 }
 
 // WriteString is like [Conn.Write], but keeps an s of 2 KiB or more without copying it,
 // so that a broadcast holds one copy however many connections are behind.
 func (c *Conn) WriteString(s string) (int, error) {
-	c.loop.check("Conn.WriteString")
+	l := c.loop
+	l.check("Conn.WriteString")
+	if c.usual() && c.staysLow(len(s)) {
+		c.out.Front.WriteString(&l.account.Pool, s)
+		return written(len(s), c.countWrite(len(s), c.out.Front.Len()))
+	}
 	if err := c.admit(len(s)); err != nil {
 		return 0, err
 	}
-	c.out.WriteString(&c.loop.account.Pool, s)
-	if err := c.enqueued(len(s)); err != nil {
-		return 0, err
-	}
-	return len(s), nil
+	c.out.WriteString(&l.account.Pool, s)
+	return written(len(s), c.enqueued(len(s)))
 }
 
 // Queued returns how many bytes are waiting to go to the kernel.
@@ -94,25 +110,27 @@ func (c *Conn) overflow() error {
 
 // enqueued follows a write. It fails if that has cost the connection its place in memory.
 func (c *Conn) enqueued(size int) error {
-	l := c.loop
-	l.stats.queued.Add(int64(size))
 	queued := c.queued()
 	c.out.Wrote(&c.in, size, queued, c.config.HighWater)
+	return c.countWrite(size, queued)
+}
+
+// countWrite is as much of enqueued as a write that changes no flow needs.
+func (c *Conn) countWrite(size, queued int) error {
+	l := c.loop
+	l.stats.queued.Add(int64(size))
 	if queued >= worthSending && c.out.Wait == flow.NoWait {
 		l.flushSoon = true
 	}
-	c.flushLater()
-	if l.account.Over() {
+	if c.flushLater(); l.account.Over() {
 		return c.wroteOverLimit()
 	}
 	return nil
 }
 
 func (c *Conn) dequeue(q *buffer.Queue, size int) {
-	if size > 0 {
-		q.Discard(&c.loop.account.Pool, size)
-		c.loop.stats.queued.Add(-int64(size))
-	}
+	q.Discard(&c.loop.account.Pool, size)
+	c.loop.stats.queued.Add(-int64(size))
 }
 
 // dropOutput frees what will never be sent.

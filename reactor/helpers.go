@@ -15,7 +15,7 @@ type helpers struct {
 // spawn runs fn off the loop. A helper may call it too.
 func (l *Loop) spawn(fn func()) {
 	l.helpers.add(1)
-	l.driver.Go(func() {
+	l.base.Go(func() {
 		defer l.helpers.add(-1)
 		fn()
 	})

@@ -27,8 +27,8 @@ const (
 // is not running, to one goroutine at a time.
 type Loop struct {
 	// Fixed by New.
-	driver   seam.Driver
-	bulk     seam.Bulk // nil unless the driver has it
+	base     seam.Driver // which other goroutines may call
+	bulk     seam.Bulk   // nil unless the driver has it
 	traced   bool
 	epoch    time.Time
 	onError  func(error)
@@ -55,6 +55,7 @@ type Loop struct {
 	referenced struct{ timers, immediates, conns, listeners, watchers int }
 	jobs       list.List // of *job, from Work until done
 
+	driver     seam.Driver // base, with files once one has been adopted
 	sources    sourceTable
 	dials      list.List // of *dial
 	handshakes handshakeQueue
@@ -101,9 +102,10 @@ func New(opts ...Option) (*Loop, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reactor: %w", err)
 		}
-		settings.Driver = socket.WithFiles(kernel)
+		settings.Driver = kernel
 	}
-	l.driver, l.tracers, l.traced = settings.Driver, settings.Tracers, len(settings.Tracers) > 0
+	l.base, l.driver = settings.Driver, settings.Driver
+	l.tracers, l.traced = settings.Tracers, len(settings.Tracers) > 0
 	if d, ok := l.driver.(interface{ BulkDriver() seam.Bulk }); ok {
 		l.bulk = d.BulkDriver()
 	}

@@ -19,8 +19,9 @@ const (
 
 // poll is the phase that waits for the outside, and serves what came from there.
 func (l *Loop) poll(mayBlock bool) error {
-	l.flush()
-	l.dropUnwantedJobs()
+	if l.flush(); l.shutdown.active {
+		l.dropUnwantedJobs()
+	}
 	n, err := l.collect(mayBlock)
 	if err != nil {
 		return fmt.Errorf("reactor: %w", err)
@@ -38,8 +39,10 @@ func (l *Loop) poll(mayBlock bool) error {
 			src.ready(event.Ready)
 		}
 	}
-	l.runPosts()
-	if !l.postsPrecedeShutdown() {
+	if l.postsWaiting() {
+		l.runPosts()
+	}
+	if (l.shutdown.active || l.shutdownAsked()) && !l.postsPrecedeShutdown() {
 		l.advanceShutdown()
 	}
 	l.flush()

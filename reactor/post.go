@@ -60,7 +60,7 @@ func (l *Loop) postResult(from sender, began uint64, deliver func()) {
 // wake costs a system call only if the loop may be asleep, and only for the first caller.
 func (l *Loop) wake() {
 	if l.inbox.asleep.Load() && l.inbox.asleep.Swap(false) {
-		_ = l.driver.Wake() // fails only after Close, when there is nobody to wake
+		_ = l.base.Wake() // fails only after Close, when there is nobody to wake
 	}
 }
 
@@ -76,9 +76,6 @@ func (l *Loop) postsWaiting() bool { return l.posts.len() > 0 || l.inbox.waiting
 
 // runPosts runs a share of each queue. Posts that come meanwhile wait for the next turn.
 func (l *Loop) runPosts() {
-	if !l.postsWaiting() {
-		return
-	}
 	share := leastPostShare
 	if l.posts.len() > 0 {
 		share = min(max(share, l.now()-l.posts.leftOff), mostPostShare)

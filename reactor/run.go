@@ -7,17 +7,24 @@ import (
 )
 
 // turn goes once round the phases. Ticks and microtasks run after every callback in any of them.
+// Empty phases are skipped, unless a tracer is to see them: after a sleep, even a call that does nothing is dear.
 func (l *Loop) turn(mayBlock bool) error {
 	l.stats.iterations.Add(1)
-	l.runPending()
-	l.runHooks(seam.Idle, &l.idleHooks)
-	l.runHooks(seam.Prepare, &l.prepareHooks)
+	if l.traced || l.pending.len|l.idleHooks.live|l.prepareHooks.live != 0 {
+		l.runPending()
+		l.runHooks(seam.Idle, &l.idleHooks)
+		l.runHooks(seam.Prepare, &l.prepareHooks)
+	}
 	if err := l.poll(mayBlock); err != nil {
 		return err
 	}
-	l.runImmediates()
-	l.runCloses()
-	l.runTimers()
+	if l.traced || l.immediates.len|l.closes.len() != 0 {
+		l.runImmediates()
+		l.runCloses()
+	}
+	if l.traced || l.timers.Len() != 0 {
+		l.runTimers()
+	}
 	l.flush()
 	return nil
 }
@@ -35,16 +42,17 @@ func (l *Loop) alive() bool {
 
 // working reports whether the loop has a reason of its own.
 func (l *Loop) working() bool {
+	r := &l.referenced
 	switch {
+	case !l.shutdown.active && r.timers+r.immediates+r.conns+r.listeners+r.watchers+l.idleHooks.live > 0:
+		return true
 	case l.jobs.Len() > 0 || l.pending.len > 0 || l.closes.len() > 0 || l.shutdownAsked():
 		return true
 	case l.shutdown.active:
 		return l.stats.conns.Load() > 0 || l.stats.shutdownHolds.Load() > 0 || l.guests.interrupted()
 	}
-	r := &l.referenced
 	// Holds are read before posts, because a goroutine posts first and releases afterwards.
-	return r.timers+r.immediates+r.conns+r.listeners+r.watchers+l.idleHooks.live > 0 ||
-		l.stats.holds.Load()+l.stats.shutdownHolds.Load() > 0 || l.postsWaiting() || l.guests.interrupted()
+	return l.stats.holds.Load()+l.stats.shutdownHolds.Load() > 0 || l.postsWaiting() || l.guests.interrupted()
 }
 
 // Run turns the loop until nothing keeps it alive or [Loop.Stop] is called, and then returns nil.

@@ -46,8 +46,7 @@ func (c *Conn) layer() layer {
 }
 
 func (c *Conn) negotiating() bool {
-	layer := c.layer()
-	return layer != nil && layer.negotiating()
+	return c.extra != nil && c.extra.layer != nil && c.extra.layer.negotiating()
 }
 
 // attach gives c a socket that is in the poller for reading.
@@ -159,14 +158,17 @@ func (c *Conn) direct() bool {
 	return c.state == open && c.out.Wait == flow.NoWait && c.out.Len() == 0 && c.layer() == nil
 }
 
+// usual reports whether c is an open, plain socket whose output is quiet. Most are, and take shorter ways.
+func (c *Conn) usual() bool { return c.state == open && c.out.Quiet() && c.layer() == nil }
+
 // queued returns the output that has not reached the kernel.
 func (c *Conn) queued() int { return c.out.Len() + c.queuedInLayer() }
 
 func (c *Conn) queuedInLayer() int {
-	if layer := c.layer(); layer != nil {
-		return layer.queued()
+	if c.extra == nil || c.extra.layer == nil {
+		return 0
 	}
-	return 0
+	return c.extra.layer.queued()
 }
 
 // undelivered returns the output that has not reached the peer.

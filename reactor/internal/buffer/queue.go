@@ -87,6 +87,9 @@ func (q *Queue) link(c *chunk) {
 	q.last = c
 }
 
+// InOnePiece reports whether Front is all of the queue, which is not empty.
+func (q *Queue) InOnePiece() bool { return q.last != nil && q.last.next == q.last }
+
 // Front returns the first piece of a queue that is not empty. It must not be written to.
 func (q *Queue) Front() []byte { return q.last.next.bytes() }
 

@@ -84,6 +84,12 @@ func (o *Output) Write(p *buffer.Pool, data []byte) { o.back(len(data)).Write(p,
 // WriteString queues s, without a copy if it is large.
 func (o *Output) WriteString(p *buffer.Pool, s string) { o.back(len(s)).WriteString(p, s) }
 
+// Quiet reports whether there is nothing to this output but Front: no file, wait, end, drain or turn of the
+// input. Writing less than the high mark, and sending all of it, then need none of the calls below.
+func (o *Output) Quiet() bool {
+	return o.files == nil && o.level == below && o.throttle <= holdsWhenFull && o.Shut == Writable && o.Wait == NoWait
+}
+
 // Full reports whether the high mark has been reached since the queue was last empty.
 func (o *Output) Full() bool { return o.level == full }
 

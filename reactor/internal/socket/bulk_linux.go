@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,7 +39,10 @@ func (b *bulk) Cached(file syscall.RawConn, offset int64, n int) bool {
 
 // SendBeforeFile implements seam.Bulk.
 func (b *bulk) SendBeforeFile(fd int, p []byte) (int, error) {
-	n, err := sendWith(sendFlags|unix.MSG_MORE, fd, p)
+	raceSending()
+	moved, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO,
+		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), sendFlags|unix.MSG_MORE, 0, 0)
+	n, err := result(moved, errno)
 	return b.sent(fd, n, err)
 }
 

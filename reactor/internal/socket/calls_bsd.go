@@ -15,9 +15,6 @@ import (
 // largestSend keeps one call's total within the 32 bits that these kernels allow.
 const largestSend = 1 << 30
 
-// callsCanRefuseToWait is false because macOS ignores MSG_DONTWAIT when the send buffer is full.
-const callsCanRefuseToWait = false
-
 // tunables are the other options that a listener's Control may set for its clients to inherit.
 var tunables = []option{{unix.SOL_SOCKET, unix.SO_RCVLOWAT}, {unix.IPPROTO_IP, unix.IP_TOS}, {unix.IPPROTO_IP, unix.IP_TTL}}
 

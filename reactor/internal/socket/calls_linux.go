@@ -7,16 +7,7 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/evloop/evloop/reactor/internal/seam"
 )
-
-// The calls on the fast path are raw: they cannot block, or so be interrupted, and telling
-// the scheduler about each would cost a sixth of an echo. recvfrom and sendto skip the
-// file layer that read and write go through.
-
-// callsCanRefuseToWait says that recv and send have MSG_DONTWAIT, and so do not rely on O_NONBLOCK.
-const callsCanRefuseToWait = true
 
 var keepAliveTimes = []int{unix.TCP_KEEPIDLE, unix.TCP_KEEPINTVL}
 
@@ -27,44 +18,6 @@ var tunables = []option{
 	{unix.SOL_SOCKET, unix.SO_RCVLOWAT}, {unix.SOL_SOCKET, unix.SO_MARK},
 	{unix.IPPROTO_IP, unix.IP_TOS}, {unix.IPPROTO_IP, unix.IP_TTL},
 	{unix.IPPROTO_IPV6, unix.IPV6_TCLASS}, {unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS},
-}
-
-func recv(fd int, p []byte) (int, error) {
-	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM,
-		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
-	raceReceived(fd)
-	return result(n, errno)
-}
-
-// raceReceived is the other half of raceSending.
-func raceReceived(fd int) {
-	if raceDetector {
-		_, _ = syscall.Read(fd, nil)
-	}
-}
-
-func send(fd int, p []byte) (int, error) { return sendWith(sendFlags, fd, p) }
-
-func sendWith(flags uintptr, fd int, p []byte) (int, error) {
-	raceSending()
-	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO,
-		uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
-	return result(n, errno)
-}
-
-const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
-
-func sendBuffers(fd int, buffers [][]byte) (int, error) {
-	var vectors [seam.MaxBuffers]unix.Iovec
-	for i, b := range buffers {
-		vectors[i].Base = &b[0]
-		vectors[i].SetLen(len(b))
-	}
-	message := unix.Msghdr{Iov: &vectors[0]}
-	message.SetIovlen(len(buffers))
-	raceSending()
-	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
-	return result(n, errno)
 }
 
 func result(n uintptr, errno unix.Errno) (int, error) {

@@ -21,8 +21,6 @@ type (
 )
 
 const (
-	// callsCanRefuseToWait is false because Winsock has no MSG_DONTWAIT.
-	callsCanRefuseToWait = false
 	// largestSend keeps back-pressure alive: while a socket has any room, Windows takes a send of any size whole.
 	largestSend = 256 << 10
 

@@ -11,38 +11,13 @@ const mostUnconfirmed = 1 << 30
 // missesPerLook is how many calls find a socket not ready before one asks whether something else keeps waking the loop.
 const missesPerLook = 8
 
-// Recv implements seam.Sockets.
-func (d *Driver) Recv(fd int, p []byte) (int, error) {
-	if !callsCanRefuseToWait {
-		d.keepNonblocking(fd)
-	}
-	n, err := recv(fd, p)
-	if n > 0 {
-		return n, nil
-	}
+// receivedNothing takes note of a receive on fd that moved no bytes, and returns its error.
+func (d *Driver) receivedNothing(fd int, err error) error {
 	if err = d.outcome(fd, err); err == nil && !d.trustsSendQueue && d.state(fd).unconfirmed > 0 {
 		// A peer that has closed answers our next byte with a reset. Note what it had by now.
 		d.Undelivered(fd)
 	}
-	return 0, err
-}
-
-// Send implements seam.Sockets.
-func (d *Driver) Send(fd int, p []byte) (int, error) {
-	if !callsCanRefuseToWait {
-		d.keepNonblocking(fd)
-	}
-	n, err := send(fd, p)
-	return d.sent(fd, n, err)
-}
-
-// SendBuffers implements seam.Sockets.
-func (d *Driver) SendBuffers(fd int, buffers [][]byte) (int, error) {
-	if !callsCanRefuseToWait {
-		d.keepNonblocking(fd)
-	}
-	n, err := sendBuffers(fd, buffers)
-	return d.sent(fd, n, err)
+	return err
 }
 
 // sent takes note of the result of any call that sends on fd, and returns it.
@@ -50,10 +25,11 @@ func (d *Driver) sent(fd, n int, err error) (int, error) {
 	if err != nil {
 		return 0, d.outcome(fd, err)
 	}
-	s := d.state(fd)
-	s.unconfirmed += int32(min(n, mostUnconfirmed-int(s.unconfirmed)))
+	d.state(fd).noteSent(n)
 	return n, nil
 }
+
+func (s *state) noteSent(n int) { s.unconfirmed += int32(min(n, mostUnconfirmed-int(s.unconfirmed))) }
 
 // outcome returns the error of a call that moved no bytes: the one that
 // the kernel would have given, had Undelivered not taken it, or else err.
