@@ -14,9 +14,14 @@ import (
 // Without an inspector, outside a callback, or with a nil owner, it does nothing.
 func Attribute[T any](l *Loop, owner T) {
 	if l.tracers != nil {
-		l.traceOwner(reflect.ValueOf(owner))
+		attribute(l, owner)
 	}
 }
+
+// attribute is apart so that Attribute is inlined.
+//
+//go:noinline
+func attribute[T any](l *Loop, owner T) { l.traceOwner(reflect.ValueOf(owner)) }
 
 func (l *Loop) traceOwner(owner reflect.Value) {
 	for _, t := range l.tracers {

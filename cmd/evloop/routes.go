@@ -66,9 +66,9 @@ func (s *site) serve(w *http1.Response, r *http1.Request) {
 	}
 	switch path := r.Path(); path {
 	case "/", "/plaintext":
-		s.afterBody((*site).greet, w, r)
+		s.endAfterBody((*site).greet, w, r)
 	case "/json":
-		s.afterBody((*site).greetInJSON, w, r)
+		s.endAfterBody((*site).greetInJSON, w, r)
 	case "/echo":
 		s.follow((*site).echo, w, r)
 	case "/delay":
@@ -115,6 +115,18 @@ func (s *site) afterBody(to route, w *http1.Response, r *http1.Request) {
 	r.CopyBody(io.Discard, func(error) { s.follow(to, w, r) })
 }
 
+// endAfterBody is afterBody for a route that writes its whole reply at once, and leaves the ending to its caller.
+func (s *site) endAfterBody(to route, w *http1.Response, r *http1.Request) {
+	if r.ContentLength() == 0 {
+		s.follow(to, w, r)
+		return
+	}
+	r.CopyBody(io.Discard, func(error) {
+		s.follow(to, w, r)
+		w.End()
+	})
+}
+
 // answer ends a reply with one line of text.
 func answer(w *http1.Response, status int, line string) {
 	w.SetStatus(status)
@@ -122,10 +134,7 @@ func answer(w *http1.Response, status int, line string) {
 	w.End()
 }
 
-func (*site) greet(w *http1.Response, _ *http1.Request) {
-	_, _ = w.WriteString(greeting)
-	w.End()
-}
+func (*site) greet(w *http1.Response, _ *http1.Request) { _, _ = w.WriteString(greeting) }
 
 func (*site) greetInJSON(w *http1.Response, _ *http1.Request) {
 	body, err := json.Marshal(struct {
@@ -137,7 +146,6 @@ func (*site) greetInJSON(w *http1.Response, _ *http1.Request) {
 	}
 	w.SetHeader("Content-Type", "application/json")
 	_, _ = w.Write(body)
-	w.End()
 }
 
 func (*site) echo(w *http1.Response, r *http1.Request) {

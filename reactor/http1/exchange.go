@@ -13,6 +13,7 @@ import (
 // An exchange is one request and its reply. The request's bytes stay in the loop's
 // read buffer while the handler runs, and are copied only if the exchange lasts longer.
 type exchange struct {
+	loop   *reactor.Loop
 	conn   *conn
 	handle *Response // nil before user code has seen the exchange, and after it is released
 	next   *exchange // in the connection's queue
@@ -82,7 +83,7 @@ func (c *conn) newExchange() *exchange {
 
 func (c *conn) pooledExchange() *exchange {
 	x := c.srv.pool.get()
-	x.conn, x.reply.status = c, http.StatusOK
+	x.loop, x.conn, x.reply.status = c.srv.loop, c, http.StatusOK
 	if c.srv.cfg.OnDone != nil {
 		x.began = time.Now()
 	}
@@ -144,7 +145,7 @@ func (x *exchange) abandon(cause error) {
 	x.release()
 	if replying && x.hooks != nil && x.hooks.onAbort != nil {
 		onAbort := x.hooks.onAbort
-		x.conn.srv.loop.NextTick(func() { onAbort(cause) })
+		x.loop.NextTick(func() { onAbort(cause) })
 	}
 	if owner != nil {
 		owner.aborted(cause)
@@ -177,7 +178,7 @@ func (x *exchange) contain() {
 
 func (x *exchange) panicked(v any) {
 	err := &reactor.PanicError{Value: v, Stack: debug.Stack()}
-	x.conn.srv.loop.ReportError(err)
+	x.loop.ReportError(err)
 	if x.handle != nil && !x.reply.ended() {
 		x.noteCause(err)
 		x.abandon(errCutOff)
@@ -212,7 +213,7 @@ func (x *exchange) call(fn func()) {
 
 // callSoon is call, from a turn of its own.
 func (x *exchange) callSoon(fn func()) {
-	loop, generation := x.conn.srv.loop, x.generation
+	loop, generation := x.loop, x.generation
 	loop.SetImmediate(func() {
 		if x.generation == generation {
 			reactor.Attribute(loop, fn)

@@ -106,6 +106,9 @@ var twins = [...]struct {
 
 // acceptedCodings reads Accept-Encoding. Of the weights, only zero counts.
 func acceptedCodings(header string) codings {
+	if header == "" {
+		return 0
+	}
 	var accepted, refused codings
 	for item := range strings.SplitSeq(header, ",") {
 		name, weight, _ := strings.Cut(item, ";")

@@ -43,7 +43,8 @@ func (c *conn) readHead(data []byte) int {
 		x = c.newExchange()
 	}
 	n, err := x.head.Parse(data, httpwire.Limits{Target: c.srv.cfg.MaxTarget, Head: c.srv.cfg.MaxHeader})
-	x.isHead = x.head.Is(data, http.MethodHead)
+	isGet := x.head.Is(data, http.MethodGet)
+	x.isHead = !isGet && x.head.Is(data, http.MethodHead)
 	switch {
 	case err != nil:
 		x.raw = x.head.Salvage(data)
@@ -57,7 +58,7 @@ func (c *conn) readHead(data []byte) int {
 	c.doneReading()
 	// Only safe methods may run side by side (RFC 9112, section 9.3.2). With bodies
 	// and upgrades alone too, 100 and 101 never have a reply to wait for.
-	x.alone = x.head.Length != 0 || x.head.HasUpgrade || !x.isHead && !x.head.Is(data, http.MethodGet)
+	x.alone = x.head.Length != 0 || x.head.HasUpgrade || !x.isHead && !isGet
 	if c.nextAlone = x.alone && c.first != nil; c.nextAlone {
 		x.uncount()
 		c.srv.pool.put(x)

@@ -172,7 +172,7 @@ func (r *Request) OnBody(fn func(piece []byte, last bool)) {
 		return
 	}
 	w.Defer()
-	loop := x.conn.srv.loop
+	loop := x.loop
 	x.takeBody(func(piece []byte, last bool) {
 		reactor.Attribute(loop, fn)
 		if in := x.inbound; in != nil && in.streamed {
@@ -199,7 +199,7 @@ func (r *Request) CopyBody(dst io.Writer, done func(error)) {
 		if err != nil {
 			return
 		}
-		reactor.Attribute(x.conn.srv.loop, done)
+		reactor.Attribute(x.loop, done)
 		if _, err = dst.Write(piece); err != nil || last {
 			done(err)
 		}
@@ -226,7 +226,7 @@ func (r *Request) ResumeBody() { r.setPaused(false) }
 
 func (r *Request) setPaused(paused bool) {
 	if x := r.exchange(); x.inbound != nil {
-		x.conn.srv.loop.CheckGoroutine("http1.Request.PauseBody or ResumeBody")
+		x.loop.CheckGoroutine("http1.Request.PauseBody or ResumeBody")
 		x.inbound.paused = paused
 		x.conn.regulate()
 	}

@@ -32,7 +32,7 @@ func (w *Response) use(method string) *exchange {
 	if x == nil {
 		return nil
 	}
-	if x.conn.srv.loop.CheckGoroutine(method); x.reply.ended() {
+	if x.loop.CheckGoroutine(method); x.reply.ended() {
 		return nil
 	}
 	return x

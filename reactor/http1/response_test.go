@@ -238,7 +238,7 @@ func TestUsualRequestLeavesNothingForTheNext(t *testing.T) {
 			x := *server.spare
 			assert.Empty(t, string(x.reply.header)+string(x.reply.body))
 			x.reply.header, x.reply.body = nil, nil
-			assert.Equal(t, exchange{reply: reply{status: http.StatusOK}}, x)
+			assert.Equal(t, exchange{loop: s.loop, reply: reply{status: http.StatusOK}}, x)
 		})
 	})
 }

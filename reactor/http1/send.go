@@ -137,7 +137,7 @@ func (x *exchange) sendHeld(body []byte) {
 		// Such a buffer is never used again, so the connection may keep it uncopied.
 		err = sendBody(x, unsafe.String(&body[0], len(body)))
 	}
-	if loop := x.conn.srv.loop; errors.Is(err, reactor.ErrQueueFull) {
+	if loop := x.loop; errors.Is(err, reactor.ErrQueueFull) {
 		// The handler's writes all succeeded, so nobody else would hear of this.
 		report := fmt.Errorf("http1: a reply of %d bytes is too large to send without streaming: %w", len(body), err)
 		loop.NextTick(func() { loop.ReportError(report) })

@@ -87,6 +87,6 @@ func (x *exchange) dropFiles(cause error) {
 
 func (x *exchange) skipFile(part fileRange, cause error) {
 	if done := part.done; done != nil {
-		x.conn.srv.loop.NextTick(func() { done(cause) })
+		x.loop.NextTick(func() { done(cause) })
 	}
 }

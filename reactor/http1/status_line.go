@@ -2,6 +2,7 @@ package http1
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -29,15 +30,20 @@ func (s *replyStart) refresh() {
 	now := time.Now()
 	s.expires = now.Add(time.Second - time.Duration(now.Nanosecond()))
 	s.text = now.UTC().AppendFormat(append(s.text[:0], okLine+"Date: "...), http.TimeFormat)
-	s.text = append(s.text, "\r\n"+defaultType...)
+	s.text = slices.Grow(append(s.text, "\r\n"+defaultType...), usualRest)
+}
+
+// withRoom returns the whole start, to which the rest of a usual reply can be appended without copying it.
+func (s *replyStart) withRoom() []byte {
+	if !s.checked {
+		s.refresh()
+	}
+	return s.text
 }
 
 // appendTo adds a status line and the wanted headers to dst.
 func (s *replyStart) appendTo(dst []byte, status int, withDate, withType bool) []byte {
-	if !s.checked {
-		s.refresh()
-	}
-	text := s.text
+	text := s.withRoom()
 	if !withType {
 		text = text[:len(text)-len(defaultType)]
 	}

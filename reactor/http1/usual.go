@@ -2,9 +2,13 @@ package http1
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/evloop/evloop/reactor/internal/httpwire"
 )
+
+// usualRest is the most that follows the headers which a usual reply's handler has set.
+const usualRest = len("Content-Length: 1024\r\n\r\n") + smallBody
 
 // isUsual reports whether x, whose handler has just returned, is a short 200 that
 // has nothing to wait for and changes nothing about its connection.
@@ -20,12 +24,16 @@ func (x *exchange) isUsual() bool {
 // It leaves x as the server's spare, so it clears all that such an exchange can have set.
 func (c *conn) sendUsual(x *exchange) {
 	s, r := c.srv, &x.reply
-	out := s.start.appendTo(s.out[:0], http.StatusOK, !r.hasDate, !r.hasType && len(r.body) > 0)
-	if len(r.header) > 0 {
-		out = append(out, r.header...)
+	var out []byte
+	if len(r.header) == 0 && !r.hasDate && !r.hasType && len(r.body) > 0 {
+		out = s.start.withRoom()
+	} else {
+		s.out = append(s.start.appendTo(s.out[:0], http.StatusOK, !r.hasDate, !r.hasType && len(r.body) > 0), r.header...)
+		s.out = slices.Grow(s.out, usualRest)
+		out = s.out
 	}
-	s.out = append(append(httpwire.AppendLength(out, int64(len(r.body))), httpwire.CRLF...), r.body...)
-	_, _ = c.rc.Write(s.out) // OnClose follows a failure.
+	out = append(append(httpwire.AppendLength(out, int64(len(r.body))), httpwire.CRLF...), r.body...)
+	_, _ = c.rc.Write(out) // OnClose follows a failure.
 	c.first, c.last, c.inFlight = nil, nil, 0
 
 	w := x.handle
