@@ -95,6 +95,13 @@ func (c *activityClock) read(now time.Duration) [activities]time.Duration {
 	return c.spent
 }
 
+// sleeping is true until the loop runs again, which may be well after it was woken.
+func (c *activityClock) sleeping() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current == idle
+}
+
 // advance ignores a time that another goroutine has overtaken, so that no total ever falls.
 func (c *activityClock) advance(now time.Duration) {
 	if now > c.since {

@@ -87,10 +87,9 @@ func (l *Loop) runSteps(w *stepWorker, h *handshake) {
 	}()
 	var share processorShare
 	for h != nil {
-		loopSlept := l.inbox.asleep.Load()
 		h.step()
 		// On a lone processor, a loop that is asleep gets to hear of its timers only when nothing else can run.
-		handBack := q.procs() == 1 && (loopSlept || l.inbox.asleep.Load())
+		handBack := q.procs() == 1 && l.stats.clock.sleeping()
 		if q.procs() == 1 && !handBack {
 			share.yield()
 		}
@@ -129,11 +128,12 @@ func (s *processorShare) yield() {
 // superviseSteps keeps callbacks that block from holding up the queue, for as long as there is one.
 func (l *Loop) superviseSteps() {
 	q := &l.handshakes
-	for more := true; more; l.startSteps() {
+	for more := true; more; {
 		time.Sleep(stepCheck)
 		idle := l.idleProcessors()
 		q.mu.Lock()
-		for i := len(q.workers) - 1; i >= 0; i-- {
+		placed := len(q.workers)
+		for i := placed - 1; i >= 0; i-- {
 			w := q.workers[i]
 			if lasted := l.now() - w.since; lasted >= longestStepCheck || lasted >= stepCheck && idle > 0 {
 				idle--
@@ -142,7 +142,11 @@ func (l *Loop) superviseSteps() {
 		}
 		more = q.waiting()
 		q.supervised = more
+		freed := len(q.workers) < placed
 		q.mu.Unlock()
+		if freed || !l.stats.clock.sleeping() { // A place that was handed back to a sleeping loop is left for it.
+			l.startSteps()
+		}
 	}
 }
 
@@ -156,7 +160,7 @@ func (l *Loop) idleProcessors() int {
 	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(samples)
 	others := int(samples[0].Value.Uint64()+samples[1].Value.Uint64()) - 1
-	if !l.inbox.asleep.Load() {
+	if !l.stats.clock.sleeping() {
 		others--
 	}
 	return places - others

@@ -39,7 +39,7 @@ func tlsWorkloads(divisor int) []workload {
 				return t.reported()
 			},
 			metrics: []measure.Metric{measure.Late, measure.LateP99, measure.Early, measure.Firings},
-			targets: []report.Target{atMost(measure.Late, float64(time.Millisecond))},
+			targets: []report.Target{atMost(measure.Late, float64(time.Millisecond)), atMost(measure.LateP99, float64(2*time.Millisecond))},
 		},
 	}
 }
