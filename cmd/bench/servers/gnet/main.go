@@ -1,5 +1,3 @@
-//go:build linux
-
 // Gnet is the echo peer on github.com/panjf2000/gnet.
 package main
 
