@@ -72,7 +72,7 @@ func awaitLine(t *testing.T, input *bufio.Reader, part string) {
 }
 
 func TestFlagsTakeEffect(t *testing.T) {
-	noRedis := "unix://" + filepath.Join(t.TempDir(), "none")
+	noRedis := "unix:///" + filepath.ToSlash(filepath.Join(t.TempDir(), "none"))
 	p := clitest.Serve(t, "-addr", freePort, "-inspect", freePort, "-redis", noRedis,
 		"-max-members", "1", "-max-rooms", "1", "-rate", "3")
 	fox := p.Dial()

@@ -26,11 +26,11 @@ import (
 )
 
 func TestMemoryFlagTakesWholeBytes(t *testing.T) {
-	for text, want := range map[string]int64{"1": 1, " 010 ": 10, "8589934592": 8 << 30, "0": 0, "-5": 0, "256MiB": 0, "": 0} {
+	for text, want := range map[string]int64{"1": 1, "010": 10, "8589934592": 8 << 30, "0": 0, "-5": 0, "256MiB": 0, "": 0} {
 		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		flags.SetOutput(io.Discard)
 		bytes := MemoryFlag(flags)
-		if err := flags.Parse([]string{"-max-memory", text}); want == 0 {
+		if err := flags.Parse([]string{"-max-memory", " " + text + " "}); want == 0 {
 			assert.ErrorContains(t, err, "at least 1, with no unit", text)
 		} else {
 			assert.NoError(t, err)

@@ -31,8 +31,8 @@ func greet(w *Response, r *Request) {
 
 // pipeline returns a function that sends depth requests over loopback, runs the
 // server until it has answered, and reads the replies.
-func pipeline(tb testing.TB, h Handler, request string, depth int) (roundTrip func()) {
-	loop, err := reactor.New()
+func pipeline(tb testing.TB, h Handler, request string, depth int, opts ...reactor.Option) (roundTrip func()) {
+	loop, err := reactor.New(opts...)
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, loop.Close()) })
 	served := 0

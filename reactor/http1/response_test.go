@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -226,6 +227,34 @@ func TestPanicInStreamBodyIsRefused(t *testing.T) {
 		synctest.Wait()
 		assert.Empty(t, s.served)
 	})
+}
+
+func TestGoroutineCheckNamesTheCall(t *testing.T) {
+	offLoop := func(name string, call func()) {
+		recovered := make(chan string)
+		go func() {
+			defer func() { recovered <- fmt.Sprint(recover()) }()
+			call()
+		}()
+		assert.Contains(t, <-recovered, "http1."+name+" ")
+	}
+	handler := func(w *Response, r *Request) {
+		client := NewClient(r.Conn().Loop(), nil)
+		for name, call := range map[string]func(){
+			"Response.SetStatus": func() { w.SetStatus(http.StatusOK) },
+			"Response.SetHeader": func() { w.SetHeader("A", "b") },
+			"Response.Write":     func() { _, _ = w.WriteString("x") },
+			"Response.Flush":     w.Flush,
+			"Response.Defer":     w.Defer,
+			"Response.End":       w.End,
+			"Request.OnBody":     func() { r.OnBody(func([]byte, bool) {}) },
+			"Client.Do":          func() { client.Do(t.Context(), ClientRequest{}, func(*Reply, error) {}) },
+		} {
+			offLoop(name, call)
+		}
+		greet(w, r)
+	}
+	pipeline(t, handler, simpleRequest, 1, reactor.WithGoroutineCheck())()
 }
 
 func TestUsualRequestLeavesNothingForTheNext(t *testing.T) {

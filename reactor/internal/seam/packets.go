@@ -26,6 +26,7 @@ type PacketSocket interface {
 	Addrs() (local *net.UDPAddr, peer netip.AddrPort)
 
 	// Receive fills each Data, and cuts it to the datagram's length. What does not fit is lost.
+	// It may return datagrams together with the error that followed them.
 	Receive(batch []Datagram) (int, error)
 	// Send ignores each Peer if the socket is connected.
 	Send(batch []Datagram) (int, error)
