@@ -7,7 +7,6 @@ import (
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor/internal/seam"
-	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // fileNetwork is the network of an adopted file's addresses. Their text is its name.
@@ -52,9 +51,6 @@ func (l *Loop) AdoptFile(f *os.File, h Handler, cfg *AdoptConfig) (*Conn, error)
 }
 
 func (l *Loop) registerFile(f *os.File, config *AdoptConfig) (fd int, writable bool, err error) {
-	if kernel, ok := l.driver.(*socket.Driver); ok {
-		l.driver = socket.WithFiles(kernel) // only now, as it costs every socket call a little
-	}
 	files, ok := l.driver.(seam.Files)
 	if !ok {
 		return -1, false, errors.ErrUnsupported
@@ -62,6 +58,7 @@ func (l *Loop) registerFile(f *os.File, config *AdoptConfig) (fd int, writable b
 	if err := cmp.Or(l.refusal(), checkTLS(config.TLS, config.Dialed)); err != nil {
 		return -1, false, err
 	}
+	l.busiest = l.driver
 	if fd, writable, err = files.AdoptFile(f, l.spawn); err != nil {
 		return -1, false, err
 	}

@@ -94,7 +94,8 @@ func TestFilesGoThroughPipeAndSendFile(t *testing.T) {
 	ln.Unref()
 	reactor.Pipe(r.adoptPath(original, os.O_RDONLY, nil), r.Dial("tcp", ln.Addr().String(), nil, nil), done)
 	sink := r.adoptPath(second, os.O_WRONLY|os.O_CREATE, nil)
-	require.NoError(t, sink.SendFile(f, 0, backlog, done))
+	_, _ = sink.WriteString(noise(backlog)[:4]) // A socket would take these in one packet with the file.
+	require.NoError(t, sink.SendFile(f, 4, backlog-4, done))
 	require.NoError(t, sink.CloseWrite())
 	r.mustRun()
 

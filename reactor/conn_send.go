@@ -44,7 +44,7 @@ func (l *Loop) flushConns() {
 		if q := &c.out.Front; c.usual() && q.InOnePiece() {
 			// The send is made from here, since each return after a system call is mispredicted.
 			size := q.Len()
-			sent, err := l.driver.Send(int(c.fd), q.Front())
+			sent, err := l.busiest.Send(int(c.fd), q.Front())
 			c.sentUsual(sent, size, err)
 		} else {
 			c.flush()
@@ -150,7 +150,7 @@ func (c *Conn) forward(p []byte) int {
 	l.mayForward = false
 	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
-	sent, err := l.driver.Send(int(c.fd), l.readBuffer[:len(p)])
+	sent, err := l.busiest.Send(int(c.fd), l.readBuffer[:len(p)])
 	if c.noteSend(sent, len(p), err); c.state != open {
 		return len(p)
 	}

@@ -15,7 +15,7 @@ type helpers struct {
 // spawn runs fn off the loop. A helper may call it too.
 func (l *Loop) spawn(fn func()) {
 	l.helpers.add(1)
-	l.base.Go(func() {
+	l.driver.Go(func() {
 		defer l.helpers.add(-1)
 		fn()
 	})

@@ -27,8 +27,8 @@ const (
 // is not running, to one goroutine at a time.
 type Loop struct {
 	// Fixed by New.
-	base     seam.Driver // which other goroutines may call
-	bulk     seam.Bulk   // nil unless the driver has it
+	driver   seam.Driver
+	bulk     seam.Bulk // nil unless the driver has it
 	traced   bool
 	epoch    time.Time
 	onError  func(error)
@@ -55,7 +55,7 @@ type Loop struct {
 	referenced struct{ timers, immediates, conns, listeners, watchers int }
 	jobs       list.List // of *job, from Work until done
 
-	driver     seam.Driver // base, with files once one has been adopted
+	busiest    busiestCalls
 	sources    sourceTable
 	dials      list.List // of *dial
 	handshakes handshakeQueue
@@ -83,6 +83,14 @@ type Loop struct {
 	errorLog   errorLog
 }
 
+// busiestCalls are the driver's calls that every message makes. Until a file is adopted,
+// they bypass the layer that knows of files.
+type busiestCalls interface {
+	Wait(events []poller.Event, deadline time.Time) (int, error)
+	Recv(fd int, p []byte) (int, error)
+	Send(fd int, p []byte) (int, error)
+}
+
 // New returns a loop that has nothing to do yet. Free it with [Loop.Close].
 func New(opts ...Option) (*Loop, error) {
 	l := &Loop{epoch: time.Now()}
@@ -102,10 +110,12 @@ func New(opts ...Option) (*Loop, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reactor: %w", err)
 		}
-		settings.Driver = kernel
+		settings.Driver, l.busiest = socket.WithFiles(kernel), kernel
 	}
-	l.base, l.driver = settings.Driver, settings.Driver
-	l.tracers, l.traced = settings.Tracers, len(settings.Tracers) > 0
+	if l.busiest == nil {
+		l.busiest = settings.Driver
+	}
+	l.driver, l.tracers, l.traced = settings.Driver, settings.Tracers, len(settings.Tracers) > 0
 	if d, ok := l.driver.(interface{ BulkDriver() seam.Bulk }); ok {
 		l.bulk = d.BulkDriver()
 	}

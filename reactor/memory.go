@@ -47,6 +47,7 @@ func (c *Conn) weigh() {
 	if a := &c.loop.account; a.Limit > 0 && c.state < closed {
 		if held := c.held(); held > 0 || c.rank != 0 {
 			a.Weigh(c, &c.rank, held)
+			c.loop.flushSoon = c.loop.flushSoon || a.Over()
 		}
 	}
 }

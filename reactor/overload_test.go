@@ -2,6 +2,8 @@ package reactor_test
 
 import (
 	"crypto/tls"
+	"net"
+	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -12,7 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // greetAll has clients connect to a TLS listener and shake hands, and returns how many have opened so far.
@@ -126,4 +131,71 @@ func TestSurplusWaitsInTheBacklogUntilThereIsRoom(t *testing.T) {
 		r.expect(second, "second")
 		assert.Zero(t, r.Stats().Refused)
 	})
+}
+
+// A preempted driver keeps one caller of Wake until the loop has gone back to sleep.
+type preempted struct {
+	seam.Driver
+	next, now atomic.Bool
+	asleep    chan struct{}
+}
+
+func (d *preempted) Wake() error {
+	hold := d.next.Swap(false)
+	if hold {
+		d.now.Store(true)
+	}
+	err := d.Driver.Wake()
+	if hold {
+		<-d.asleep
+	}
+	return err
+}
+
+func (d *preempted) Wait(events []poller.Event, deadline time.Time) (int, error) {
+	if d.now.Swap(false) {
+		close(d.asleep)
+	}
+	return d.Driver.Wait(events, deadline)
+}
+
+type writeOnly struct{ net.Conn }
+
+func (writeOnly) Read([]byte) (int, error) { return 0, os.ErrDeadlineExceeded }
+
+func TestWaitingHandshakeRunsIfItsPlaceIsFreedAfterTheLoopHasLooked(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	kernel, err := socket.NewDriver()
+	require.NoError(t, err)
+	d := &preempted{Driver: kernel, asleep: make(chan struct{})}
+	l, err := reactor.New(func(_ *reactor.Loop, s *seam.Settings) { s.Driver = d })
+	require.NoError(t, err)
+	defer l.Close()
+	server, client := tlsConfigs(t, tls.VersionTLS13)
+	var begun atomic.Int32
+	server.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		if first := begun.Add(1) == 1; first {
+			d.next.Store(true)
+		} else {
+			d.next.Store(false)
+			l.Stop()
+		}
+		return nil, nil
+	}
+	ln, err := l.Listen("tcp", "127.0.0.1:0", newEcho, &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: server}})
+	require.NoError(t, err)
+	for range 2 {
+		c, err := net.Dial("tcp", ln.Addr().String())
+		require.NoError(t, err)
+		defer c.Close()
+		require.Error(t, tls.Client(writeOnly{c}, client).Handshake(), "it sends its hello, and no more")
+	}
+	l.SetTimeout(5*time.Second, func() {
+		assert.EqualValues(t, 2, begun.Load(), "one was left in the queue")
+		l.Stop()
+	})
+	require.NoError(t, l.Run(t.Context()))
+	if d.now.Swap(false) {
+		close(d.asleep)
+	}
 }

@@ -42,7 +42,7 @@ func (l *Loop) poll(mayBlock bool) error {
 	if l.postsWaiting() {
 		l.runPosts()
 	}
-	if (l.shutdown.active || l.shutdownAsked()) && !l.postsPrecedeShutdown() {
+	if (l.shutdown.active || l.posts.shutdownPlace != 0 || l.shutdownAsked()) && !l.postsPrecedeShutdown() {
 		l.advanceShutdown()
 	}
 	l.flush()
@@ -68,7 +68,7 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 	for ok && n == 0 && err == nil {
 		l.inbox.asleep.Store(true)
 		if !l.hasWorkNow() {
-			n, err = l.driver.Wait(l.events, deadline)
+			n, err = l.busiest.Wait(l.events, deadline)
 		}
 		l.inbox.asleep.Store(false)
 		slept := now

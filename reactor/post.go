@@ -60,7 +60,7 @@ func (l *Loop) postResult(from sender, began uint64, deliver func()) {
 // wake costs a system call only if the loop may be asleep, and only for the first caller.
 func (l *Loop) wake() {
 	if l.inbox.asleep.Load() && l.inbox.asleep.Swap(false) {
-		_ = l.base.Wake() // fails only after Close, when there is nobody to wake
+		_ = l.driver.Wake() // fails only after Close, when there is nobody to wake
 	}
 }
 

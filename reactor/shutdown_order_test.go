@@ -137,3 +137,28 @@ func TestListenerThatNeverHasRoomClosesWithTheGrace(t *testing.T) {
 		assert.Less(t, r.Stats().Iterations, uint64(20))
 	})
 }
+
+func TestPostsPrecedeAShutdownThatFollowsAnInterruptedOne(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		late := 0
+		flood := func() {
+			for range 10_000 {
+				require.NoError(t, r.Post(func() {
+					if r.ShuttingDown() {
+						late++
+					}
+				}))
+			}
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		require.NoError(t, r.Post(func() { cancel(); r.Stop() }))
+		flood()
+		require.NoError(t, r.Run(ctx))
+		r.mustRun()
+
+		flood()
+		r.Shutdown(time.Second)
+		r.mustRun()
+		assert.Zero(t, late)
+	})
+}

@@ -144,7 +144,8 @@ func (l *Loop) superviseSteps() {
 		q.supervised = more
 		freed := len(q.workers) < placed
 		q.mu.Unlock()
-		if freed || !l.stats.clock.sleeping() { // A place that was handed back to a sleeping loop is left for it.
+		// A place that was handed back is left for the loop, if that is about to wake and fill it.
+		if waking := l.stats.clock.sleeping() && l.inbox.waiting.Load(); freed || !waking {
 			l.startSteps()
 		}
 	}

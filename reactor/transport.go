@@ -100,7 +100,7 @@ func (c *Conn) receive() int {
 		}
 	}
 	if err == nil {
-		n, err = l.driver.Recv(int(c.fd), l.readBuffer)
+		n, err = l.busiest.Recv(int(c.fd), l.readBuffer)
 	}
 	if n == 0 {
 		c.receivedNothing(err)
