@@ -78,7 +78,7 @@ func (c *Conn) fill(r *round) []seam.Datagram {
 		r.batch[i].Data = r.room[i][:] // whole, since a callback may raise maxPacket
 	}
 	n, err := c.socket.Receive(r.batch[:])
-	if err != nil && !errors.Is(err, syscall.EAGAIN) && !c.reportKeptErrors() {
+	if err != nil && !c.reportKeptErrors() && !errors.Is(err, syscall.EAGAIN) {
 		c.report(c.opError("read", c.peer, os.NewSyscallError("recvfrom", err)))
 	}
 	return r.batch[:n]
