@@ -69,7 +69,7 @@ func upstreamGoHandler(dir string) http.Handler {
 			_ = os.WriteFile(file, body, 0o600)
 			w.WriteHeader(http.StatusCreated)
 		case strings.HasPrefix(r.URL.Path, "/who"):
-			fmt.Fprint(w, r.RequestURI, " ", r.Host, " ", r.Header.Get("X-Forwarded-For")) //nolint:errcheck // The test would miss it.
+			fmt.Fprint(w, r.RequestURI, " ", r.Host, " ", r.Header.Get("X-Forwarded-For"))
 		case r.URL.Path == "/trailer":
 			w.Header().Set("Trailer", "Sum")
 			_, _ = io.WriteString(w, "body")

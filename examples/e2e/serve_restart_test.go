@@ -73,7 +73,8 @@ func (p *servePoster) post() (err error) {
 func (p *servePoster) run(ctx context.Context, t *testing.T) {
 	pace := time.NewTicker(2 * time.Millisecond)
 	defer pace.Stop()
-	for ; ctx.Err() == nil && assert.NoError(t, p.post(), "kept alive: %t", p.keepAlive); <-pace.C {
+	for ctx.Err() == nil && assert.NoError(t, p.post(), "kept alive: %t", p.keepAlive) {
+		<-pace.C
 	}
 	if p.conn != nil {
 		_ = p.conn.Close()
