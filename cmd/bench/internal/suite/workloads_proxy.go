@@ -32,7 +32,7 @@ func proxyWorkloads() []workload {
 			targets: []report.Target{atMost(measure.CPU, 0.95, "HAProxy")},
 		},
 		{
-			name: "relay-1m", title: "CPU per reply of 1 MiB through the TCP proxy, 16 connections",
+			name: "relay-1m", title: "CPU per MiB through the TCP proxy, 16 connections",
 			contestants: relays("option splice-response"), upstream: fileServer, measure: file(largeFile, 16),
 			targets: []report.Target{atMost(measure.CPU, 0.85, copier.name)},
 		},
