@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,12 +18,7 @@ import (
 
 // serveBehindHAProxy starts a balancer that relays TCP to addr with the given options, and returns its address.
 func serveBehindHAProxy(t *testing.T, addr, options string) string {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer ln.Close()
-	socket, err := ln.(*net.TCPListener).File()
-	require.NoError(t, err)
-	defer socket.Close()
+	ln, socket := listenToPassOn(t)
 	config := filepath.Join(t.TempDir(), "haproxy.cfg")
 	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `
 global

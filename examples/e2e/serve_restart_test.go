@@ -81,15 +81,21 @@ func (p *servePoster) run(ctx context.Context, t *testing.T) {
 	}
 }
 
+// listenToPassOn returns a listener, and its socket for a child process. Both last until the test ends.
+func listenToPassOn(t *testing.T) (net.Listener, *os.File) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = ln.Close() })
+	socket, err := ln.(*net.TCPListener).File()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = socket.Close() })
+	return ln, socket
+}
+
 func TestServeRestartsTenTimesWithoutFailingAPost(t *testing.T) {
 	for _, scheme := range httpSchemes {
 		t.Run(scheme, func(t *testing.T) {
-			ln, err := net.Listen("tcp", "127.0.0.1:0")
-			require.NoError(t, err)
-			defer ln.Close()
-			socket, err := ln.(*net.TCPListener).File()
-			require.NoError(t, err)
-			defer socket.Close()
+			ln, socket := listenToPassOn(t)
 			args, dial := []string{"serve", "-loops", "2"}, net.Dial
 			if scheme == "https" {
 				cert := rig.NewCertificate(t)
@@ -163,12 +169,7 @@ func TestServeStartsUnderSystemdSocketActivate(t *testing.T) {
 }
 
 func TestServeProxyTakesThePassedSocketForItsOwnAddress(t *testing.T) {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer ln.Close()
-	socket, err := ln.(*net.TCPListener).File()
-	require.NoError(t, err)
-	defer socket.Close()
+	ln, socket := listenToPassOn(t)
 
 	proxy := serveActivated(t, socket, "proxy", "-to", "http://127.0.0.1:8080") // the default of -addr
 	proxy.Await("listening on")
