@@ -35,6 +35,8 @@ func (l *Loop) traceOwner(owner reflect.Value) {
 	}
 }
 
+func (l *insides) Tracers() []seam.Tracer { return l.tracers }
+
 func (l *Loop) beginPhase(p seam.Phase) {
 	for _, t := range l.tracers {
 		t.Phase(p)

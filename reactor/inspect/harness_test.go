@@ -70,7 +70,8 @@ func metrics(t *testing.T, in *Inspector) map[string]float64 {
 		if line[0] == '#' {
 			continue
 		}
-		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		space := strings.LastIndexByte(line, ' ')
+		name, text := line[:space], strings.TrimSpace(line[space:])
 		name, prefixed := strings.CutPrefix(name, "evloop_")
 		require.True(t, prefixed, line)
 		value, err := strconv.ParseFloat(text, 64)

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"crypto/rand"
 	"log/slog"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpstats"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -42,9 +44,12 @@ func New(cfg *Config) *Inspector {
 // in the order of their making. On a nil Inspector it does nothing and costs nothing.
 func (in *Inspector) Option() reactor.Option {
 	return func(l *reactor.Loop, s *seam.Settings) {
-		if in != nil {
-			s.Tracers = append(s.Tracers, newTracer(l, &in.config, in.add))
+		if in == nil {
+			return
 		}
+		t := newTracer(l, &in.config, in.add)
+		t.http = cmp.Or(httpstats.Among(s.Tracers), new(httpstats.Recorder))
+		s.Tracers = append(s.Tracers, t)
 	}
 }
 
@@ -52,7 +57,10 @@ func (in *Inspector) Option() reactor.Option {
 // of ticks and microtasks is holding the loop past threshold. A threshold of zero or less means
 // 100 ms, and a nil logger, [slog.Default]. An [Inspector] has a watchdog already.
 func Watchdog(threshold time.Duration, logger *slog.Logger) reactor.Option {
-	return New(&Config{Threshold: threshold, Logger: logger, MetricsOnly: true}).Option()
+	in := New(&Config{Threshold: threshold, Logger: logger, MetricsOnly: true})
+	return func(l *reactor.Loop, s *seam.Settings) {
+		s.Tracers = append(s.Tracers, newTracer(l, &in.config, in.add))
+	}
 }
 
 // add numbers a new loop, and forgets the oldest of those that are closed.

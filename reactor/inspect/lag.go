@@ -47,6 +47,14 @@ func (h *lagHistogram) observe(lag, now time.Duration) {
 	}
 }
 
+func (h *lagHistogram) counts() []uint64 {
+	counts := make([]uint64, len(h.buckets))
+	for i := range counts {
+		counts[i] = h.buckets[i].Load()
+	}
+	return counts
+}
+
 // recentPeak returns the greatest lag of this window and the one before.
 func (h *lagHistogram) recentPeak(now time.Duration) (lag time.Duration) {
 	for i := range h.peaks {

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpstats"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -16,6 +18,8 @@ import (
 type scrape struct {
 	*tracer
 	reactor.Stats
+	routes    []httpstats.RouteStats
+	upstreams []httpstats.UpstreamStats
 }
 
 // loopMetrics have one sample for each loop.
@@ -46,7 +50,7 @@ var loopMetrics = []struct {
 func (in *Inspector) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	var loops []*scrape
 	for _, t := range in.tracers() {
-		loops = append(loops, &scrape{t, t.loop.Stats()})
+		loops = append(loops, &scrape{t, t.loop.Stats(), t.http.Routes(), t.http.Upstreams()})
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	out := exposition{Writer: bufio.NewWriter(w)}
@@ -74,8 +78,10 @@ func (in *Inspector) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	}
 	out.family("lag_seconds", "histogram", "Time from the return of one poll to the next poll.")
 	for _, s := range loops {
-		out.lag(s)
+		out.histogram(s, "", lagBounds[:], s.lag.counts(), time.Duration(s.lag.sum.Load()).Seconds())
 	}
+	out.requests(loops)
+	out.upstreams(loops)
 	out.family("process_goroutines", "gauge", "Goroutines in the whole process.")
 	fmt.Fprintln(out, out.name, runtime.NumGoroutine())
 }
@@ -95,20 +101,23 @@ func (e *exposition) sample(s *scrape, suffix, labels string, value float64) {
 	fmt.Fprintf(e, "%s%s{loop=\"%d\"%s} %s\n", e.name, suffix, s.id, labels, decimal(value))
 }
 
-func (e *exposition) lag(s *scrape) {
-	var turns uint64
-	for i := range s.lag.buckets {
+// histogram takes a count for each bound, and one more for the rest. They are not cumulative.
+func (e *exposition) histogram(s *scrape, labels string, bounds []time.Duration, counts []uint64, seconds float64) {
+	var total uint64
+	for i, count := range counts {
 		bound := "+Inf"
-		if i < len(lagBounds) {
-			bound = decimal(lagBounds[i].Seconds())
+		if i < len(bounds) {
+			bound = decimal(bounds[i].Seconds())
 		}
-		turns += s.lag.buckets[i].Load()
-		e.sample(s, "_bucket", label("le", bound), float64(turns))
+		total += count
+		e.sample(s, "_bucket", labels+label("le", bound), float64(total))
 	}
-	e.sample(s, "_sum", "", time.Duration(s.lag.sum.Load()).Seconds())
-	e.sample(s, "_count", "", float64(turns))
+	e.sample(s, "_sum", labels, seconds)
+	e.sample(s, "_count", labels, float64(total))
 }
 
-func label(name, value string) string { return "," + name + `="` + value + `"` }
+var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func label(name, value string) string { return "," + name + `="` + labelEscaper.Replace(value) + `"` }
 
 func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

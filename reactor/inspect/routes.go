@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io/fs"
 	"net/http"
+
+	"github.com/evloop/evloop/reactor/internal/httpstats"
 )
 
 //go:embed page
@@ -13,6 +15,7 @@ var embedded embed.FS
 // ServeHTTP serves the page, /trace.json and /metrics, to GET and HEAD only. The page's links are
 // relative, so it can be mounted under a path that ends in a slash, with [http.StripPrefix].
 func (in *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	httpstats.Exempt(r.Context())
 	h := w.Header()
 	h.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 	h.Set("X-Content-Type-Options", "nosniff")

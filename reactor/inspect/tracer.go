@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpstats"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -24,7 +25,8 @@ type tracer struct {
 	loop     *reactor.Loop
 	probe    seam.Probe
 	attached func(*tracer)
-	ring     *ring // nil if nothing is recorded
+	ring     *ring               // nil if nothing is recorded
+	http     *httpstats.Recorder // nil for a watchdog alone
 
 	// Written by the loop, read by anyone.
 	phase       atomic.Uint32
@@ -65,6 +67,8 @@ func (t *tracer) Attach(p seam.Probe) {
 	t.probe = p
 	t.attached(t)
 }
+
+func (t *tracer) HTTPStats() *httpstats.Recorder { return t.http }
 
 func (t *tracer) Detach() {
 	t.closed.Store(true)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/httpstats"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -53,6 +54,13 @@ type loopView struct {
 	Lag        time.Duration            `json:"lag"` // the greatest of late
 	Stalls     []stallView              `json:"stalls"`
 	Recent     recordView               `json:"recent"`
+	HTTP       httpView                 `json:"http"`
+}
+
+type httpView struct {
+	Bounds    []time.Duration           `json:"bounds"` // of each route's buckets
+	Routes    []httpstats.RouteStats    `json:"routes"`
+	Upstreams []httpstats.UpstreamStats `json:"upstreams"`
 }
 
 type stallView struct {
@@ -177,6 +185,7 @@ func (in *Inspector) viewLoop(t *tracer) *loopView {
 	view := &loopView{
 		loopSummary: t.summary(), Phase: phaseNames[t.phase.Load()], Counts: t.counts.read(),
 		Spent: make(map[string]time.Duration), Stalls: []stallView{},
+		HTTP: httpView{httpstats.Bounds[:], t.http.Routes(), t.http.Upstreams()},
 	}
 	running, entered := t.running()
 	turnBegan := t.turnBegan.load()

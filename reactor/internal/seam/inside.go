@@ -9,6 +9,7 @@ type Loop interface{ Post(fn func()) error }
 type Insides interface {
 	Host
 	Driver() Driver
+	Tracers() []Tracer
 	// NeverTell keeps a new *reactor.Conn from getting OnShutdown. Those that are told last do not wait for it.
 	NeverTell(conn interface{ ShutdownLast() })
 
