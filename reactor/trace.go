@@ -8,29 +8,43 @@ import (
 )
 
 // Attribute tells the inspector and the watchdog that the running callback is about to do the work of
-// owner, a function or a handler, so that they name owner and not the layer that calls it. A router calls
-// it with the route's function. A callback that serves several is named after the one that took longest.
+// owner, a function or a handler. They then show owner's name, instead of the code that calls it.
+// A router calls it with the route's handler.
 //
-// Without an inspector, outside a callback, or with a nil owner, it does nothing.
+// A request or message that passes through several handlers is counted under the last one
+// (see [AttributeRequest]). Elsewhere, each owner is counted for its own part of the callback.
+//
+// It does nothing without an inspector or a watchdog, outside a callback, or if owner is nil.
 func Attribute[T any](l *Loop, owner T) {
 	if l.tracers != nil {
-		attribute(l, owner)
+		attribute(l, owner, false)
 	}
 }
 
-// attribute is apart so that Attribute is inlined.
+// AttributeRequest is [Attribute] for code that implements a protocol, and is about to give a new request
+// or message to its first handler, owner. The inspector counts each such request once, under owner or
+// under the last handler that Attribute names after it. This module's own protocols call it already.
+func AttributeRequest[T any](l *Loop, owner T) {
+	if l.tracers != nil {
+		attribute(l, owner, true)
+	}
+}
+
+// attribute is a separate function so that its callers are small enough to be inlined.
 //
 //go:noinline
-func attribute[T any](l *Loop, owner T) { l.traceOwner(reflect.ValueOf(owner)) }
+func attribute[T any](l *Loop, owner T, newRequest bool) {
+	l.traceOwner(reflect.ValueOf(owner), newRequest)
+}
 
-func (l *Loop) traceOwner(owner reflect.Value) {
+func (l *Loop) traceOwner(owner reflect.Value, newRequest bool) {
 	for _, t := range l.tracers {
 		switch {
 		case !owner.IsValid():
 		case owner.Kind() != reflect.Func:
-			t.Attribute(0, owner.Type())
+			t.Attribute(seam.Owner{Handler: owner.Type(), NewRequest: newRequest})
 		case !owner.IsNil():
-			t.Attribute(owner.Pointer(), nil)
+			t.Attribute(seam.Owner{PC: owner.Pointer(), NewRequest: newRequest})
 		}
 	}
 }

@@ -88,7 +88,7 @@ func (f *framer) OnEOF(c *reactor.Conn, rest []byte) {
 
 // deliver copies msg, which lies in memory that the loop will reuse for other connections.
 func (f *framer) deliver(c *reactor.Conn, msg []byte) {
-	reactor.Attribute(c.Loop(), f.Handler)
+	reactor.AttributeRequest(c.Loop(), f.Handler)
 	f.OnMessage(c, bytes.Clone(msg))
 }
 

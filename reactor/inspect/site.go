@@ -92,28 +92,31 @@ func shortName(function string) string {
 	return strings.TrimSuffix(function[strings.LastIndexByte(function, '/')+1:], methodValueSuffix)
 }
 
-// owners follows a callback through the sites that [reactor.Attribute] gives it, to find the one that took longest.
-// The site that the loop called is only a layer then, and never counts.
-type owners struct {
-	attributed bool
-	since      time.Duration // when the present one began
-	best       *site         // of the earlier ones
-	took       time.Duration // of best
+// parts divides a callback among its owners. A part is one request, or else the work of one owner that
+// [reactor.Attribute] names. Each part counts as a call of the site that owns it when it ends.
+type parts struct {
+	attributed bool          // until then the site is only the layer that the loop called
+	inRequest  bool          // the present part is a request, which its handlers pass on
+	since      time.Duration // when the present part began
+	slowest    *site         // of the parts that have ended
+	took       time.Duration // by slowest
 }
 
-// passOn ends the part of present.
-func (o *owners) passOn(present *site, now time.Duration) {
-	if took := now - o.since; o.attributed && took > o.took {
-		o.best, o.took = present, took
-	}
-	o.attributed, o.since = true, now
+// next reports whether a new owner begins a new part.
+func (p *parts) next(newRequest bool) bool {
+	begins := p.attributed && (newRequest || !p.inRequest)
+	p.attributed, p.inRequest = true, p.inRequest || newRequest
+	return begins
 }
 
-func (o *owners) longest(present *site, now time.Duration) *site {
-	if o.took > now-o.since {
-		return o.best
+// end counts the present part under s.
+func (p *parts) end(s *site, now time.Duration) {
+	took := now - p.since
+	s.observe(took)
+	if took >= p.took {
+		p.slowest, p.took = s, took
 	}
-	return present
+	p.since = now
 }
 
 type siteTable struct {

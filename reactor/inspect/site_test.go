@@ -43,6 +43,36 @@ func TestCallbackIsNamedAfterTheOwnerThatTookLongest(t *testing.T) {
 	}
 }
 
+func slowRouter() { time.Sleep(5 * ms) }
+
+func TestEachRequestIsCountedOnceUnderItsLastHandler(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Config{})
+		b.SetImmediate(func() {
+			for _, handlers := range [][]func(){{nothing, quickRoute}, {blockForASecond}, {quickRoute}, {}, {}} {
+				reactor.AttributeRequest(b.Loop, slowRouter)
+				slowRouter()
+				for _, handler := range handlers {
+					reactor.Attribute(b.Loop, handler)
+					handler()
+				}
+			}
+		})
+		b.run(t)
+
+		counted := make(map[string][2]int)
+		for _, s := range recording(t, b.in).Sites {
+			if s.Calls > 0 {
+				counted[s.Name] = [2]int{int(s.Calls), int(s.Longest / ms)}
+			}
+		}
+		assert.Equal(t, map[string][2]int{
+			"inspect.quickRoute": {2, 6}, "inspect.blockForASecond": {1, 1005}, "inspect.slowRouter": {2, 5},
+		}, counted, "calls, and the longest in ms")
+		assert.Equal(t, []string{"check inspect.blockForASecond"}, callbacks(recording(t, b.in)))
+	})
+}
+
 func TestAttributingNothingOrOutsideACallbackChangesNoName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})

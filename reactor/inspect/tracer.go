@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +48,7 @@ type tracer struct {
 	timedUntil time.Duration // spent covers the time up to here
 	ranInPhase bool
 	queued     time.Duration // of the running callback
-	owners     owners        // likewise
+	parts      parts         // likewise
 }
 
 func newTracer(l *reactor.Loop, cfg *Config, attached func(*tracer)) *tracer {
@@ -145,20 +144,21 @@ func (t *tracer) Enter(c seam.Callback) {
 			t.ticksBegan.store(now)
 		}
 	}
-	t.ranInPhase, t.queued, t.owners = true, c.Queued, owners{}
+	t.ranInPhase, t.queued, t.parts = true, c.Queued, parts{since: now}
 	t.entered.store(now)
 	t.watchdog.arm()
 }
 
-func (t *tracer) Attribute(pc uintptr, handler reflect.Type) {
+func (t *tracer) Attribute(o seam.Owner) {
 	last := t.site.Load()
-	if t.entered.load() == none || last.is(last.kind, pc, handler) {
+	if t.entered.load() == none || !o.NewRequest && last.is(last.kind, o.PC, o.Handler) {
 		return
 	}
-	if t.ring != nil {
-		t.owners.passOn(last, t.now())
+	newPart := t.parts.next(o.NewRequest)
+	if newPart && t.ring != nil {
+		t.parts.end(last, t.now())
 	}
-	t.site.Store(t.sites.intern(last.kind, pc, handler))
+	t.site.Store(t.sites.intern(last.kind, o.PC, o.Handler))
 }
 
 func (t *tracer) Lend(goroutine uint64) { t.task.Store(goroutine) }
@@ -171,10 +171,9 @@ func (t *tracer) Leave() {
 	}
 	if t.ring != nil {
 		now := t.now()
-		took, s := now-entered, t.owners.longest(s, now)
-		s.observe(took)
+		t.parts.end(s, now)
 		t.count()
-		t.ring.addCallback(entered, took, t.queued, s.id, phase, t.counts.packed)
+		t.ring.addCallback(entered, now-entered, t.queued, t.parts.slowest.id, phase, t.counts.packed)
 	}
 	if phase == seam.Prepare {
 		t.charge(phase, t.now()) // what follows the last hook is the poll's work

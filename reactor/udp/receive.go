@@ -138,6 +138,6 @@ func (c *Conn) deliver(p Packet) {
 			c.loop.ReportError(&reactor.PanicError{Value: value, Stack: debug.Stack()})
 		}
 	}()
-	reactor.Attribute(c.loop, c.onPacket)
+	reactor.AttributeRequest(c.loop, c.onPacket)
 	c.onPacket(c, p)
 }

@@ -17,7 +17,7 @@ func (r *receiver) OnOpen(rc *reactor.Conn) {
 	c := &r.conn
 	c.rc = rc
 	c.startKeepAlive()
-	reactor.Attribute(c.Loop(), c.handler)
+	reactor.AttributeRequest(c.Loop(), c.handler)
 	c.handler.OnOpen(c)
 }
 
@@ -74,7 +74,7 @@ func (c *Conn) dispatch(u unit) error {
 		c.answerPing(u.payload)
 	case opPong:
 		if c.ending == nil {
-			reactor.Attribute(c.Loop(), c.handler)
+			reactor.AttributeRequest(c.Loop(), c.handler)
 			c.handler.OnPong(c, bytes.Clone(u.payload)) // which lies in memory that connections share
 		}
 	case opClose:
@@ -88,7 +88,7 @@ func (c *Conn) deliver(op opcode, msg []byte) {
 		return
 	}
 	backlog := c.compression.backlogSize()
-	reactor.Attribute(c.Loop(), c.handler)
+	reactor.AttributeRequest(c.Loop(), c.handler)
 	c.handler.OnMessage(c, Kind(op), msg)
 	if c.compression.backlogSize() > backlog {
 		c.waitForReplies()
@@ -105,7 +105,7 @@ func (r *receiver) OnDrain(*reactor.Conn) {
 
 func (c *Conn) announceDrain() {
 	if c.ending == nil {
-		reactor.Attribute(c.Loop(), c.handler)
+		reactor.AttributeRequest(c.Loop(), c.handler)
 		c.handler.OnDrain(c)
 	}
 }
@@ -149,6 +149,6 @@ func (r *receiver) OnClose(_ *reactor.Conn, err error) {
 	} else if !c.client() {
 		return // a server's handler hears only of connections that opened
 	}
-	reactor.Attribute(c.Loop(), c.handler)
+	reactor.AttributeRequest(c.Loop(), c.handler)
 	c.handler.OnClose(c, e.status, e.cause)
 }

@@ -15,9 +15,8 @@ type Tracer interface {
 	// Enter and Leave surround each of the user's callbacks, also one that panics. They do not nest.
 	Enter(Callback)
 	Leave()
-	// Attribute says whose work the callback does from now on, as a Callback's PC or Handler would.
-	// It may also come outside a callback.
-	Attribute(pc uintptr, handler reflect.Type)
+	// Attribute says whose work the callback does from now on. It may also come outside a callback.
+	Attribute(Owner)
 	// Lend says which goroutine runs the callback from now on: a task's, or with 0 the loop's own again.
 	// It may also come outside a callback.
 	Lend(goroutine uint64)
@@ -99,6 +98,14 @@ type Callback struct {
 	// Queued is when the callback was queued, or a timer's deadline, since Probe.Epoch.
 	// It is Unqueued for one that runs as soon as its cause is seen.
 	Queued time.Duration
+}
+
+// An Owner is the function or the handler whose work a callback does, named as in a Callback.
+type Owner struct {
+	PC      uintptr
+	Handler reflect.Type
+	// NewRequest says that a request begins with this owner. Any that follow without it take the request over.
+	NewRequest bool
 }
 
 // Unqueued is the Callback.Queued of a callback that never stood in a queue.

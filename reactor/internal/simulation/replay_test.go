@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,13 +21,13 @@ type tracer struct{ trace *trace }
 
 func (tr tracer) option(_ *reactor.Loop, s *seam.Settings) { s.Tracers = append(s.Tracers, tr) }
 
-func (tr tracer) Enter(c seam.Callback)        { tr.trace.add(fmt.Sprint("callback of kind ", c.Kind)) }
-func (tracer) Attach(seam.Probe)               {}
-func (tracer) Phase(seam.Phase)                {}
-func (tracer) Attribute(uintptr, reflect.Type) {}
-func (tracer) Leave()                          {}
-func (tracer) Lend(uint64)                     {}
-func (tracer) Detach()                         {}
+func (tr tracer) Enter(c seam.Callback) { tr.trace.add(fmt.Sprint("callback of kind ", c.Kind)) }
+func (tracer) Attach(seam.Probe)        {}
+func (tracer) Phase(seam.Phase)         {}
+func (tracer) Attribute(seam.Owner)     {}
+func (tracer) Leave()                   {}
+func (tracer) Lend(uint64)              {}
+func (tracer) Detach()                  {}
 
 // crowded has every kind of goroutine at once: two loops, two blocking clients, look-ups and handshakes.
 func crowded(seed uint64) plan {
