@@ -45,7 +45,7 @@ func TestWhatARequestHoldsIsChargedUntilItEnds(t *testing.T) {
 func TestThoseThatHoldMostGet503(t *testing.T) {
 	body := pattern(600 << 10)
 	for name, request := range map[string]string{
-		"an unfinished upload": message("PUT", "/", "Content-Length: 9999999") + body,
+		"an unfinished upload": requestText("PUT", "/", "Content-Length: 9999999") + body,
 		"a deferred request":   post("/hold", body),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,7 +56,7 @@ func TestThoseThatHoldMostGet503(t *testing.T) {
 				synctest.Wait()
 				var light []*client
 				for s.loop.Stats().Shed == 0 {
-					light = append(light, s.dial().send(message("PUT", "/", "Content-Length: 50001"), body[:50000]))
+					light = append(light, s.dial().send(requestText("PUT", "/", "Content-Length: 50001"), body[:50000]))
 					synctest.Wait()
 				}
 				heavy.refused(errMemory)

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // readAhead is how much of a body may wait for an adapted handler before the
@@ -35,7 +35,7 @@ type requestBody struct {
 	mu       sync.Mutex // guards what both sides use
 	reading  []byte
 	filling  []byte
-	trailers httpwire.Fields
+	trailers message.Fields
 	end      error // what follows filling
 }
 

@@ -10,7 +10,7 @@ import (
 	"runtime/debug"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A bridge carries one request between the loop and its goroutine.
@@ -27,8 +27,8 @@ type bridge struct {
 	kill, cancel context.CancelCauseFunc
 
 	head          []byte
-	preset        httpwire.Fields // the reply's headers that were set on the loop
-	body          *requestBody    // nil if there is none
+	preset        message.Fields // the reply's headers that were set on the loop
+	body          *requestBody   // nil if there is none
 	local, remote net.Addr
 	tls           *tls.ConnectionState
 	value         any

@@ -54,7 +54,7 @@ func hijackAndEcho(w http.ResponseWriter, greeting string) any {
 const switchedToLines = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: lines\r\n\r\n"
 
 var contracts = map[string]contract{
-	"OPTIONS *": {request: message("OPTIONS", "*"), want: "200", handle: func(w http.ResponseWriter, _ *http.Request) any { return "called" }},
+	"OPTIONS *": {request: requestText("OPTIONS", "*"), want: "200", handle: func(w http.ResponseWriter, _ *http.Request) any { return "called" }},
 	"early hints": {request: get("/"), want: "103 map[Link:[a]]", handle: func(w http.ResponseWriter, _ *http.Request) any {
 		w.Header().Set("Link", "a")
 		w.Header().Set("Content-Length", "2")
@@ -63,7 +63,7 @@ var contracts = map[string]contract{
 		_, err := io.WriteString(w, "hi")
 		return err
 	}},
-	"own 100 Continue": {request: message("PUT", "/", "Expect: 100-continue", "Content-Length: 2"), want: "2 <nil>",
+	"own 100 Continue": {request: requestText("PUT", "/", "Expect: 100-continue", "Content-Length: 2"), want: "2 <nil>",
 		then: func(c *client) { c.send("hi") },
 		handle: func(w http.ResponseWriter, r *http.Request) any {
 			w.WriteHeader(http.StatusContinue)
@@ -92,13 +92,13 @@ var contracts = map[string]contract{
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	}},
-	"body cut short": {request: message("PUT", "/", "Content-Length: 9") + "abc", then: closeWrite, want: "3 unexpected EOF",
+	"body cut short": {request: requestText("PUT", "/", "Content-Length: 9") + "abc", then: closeWrite, want: "3 unexpected EOF",
 		handle: func(w http.ResponseWriter, r *http.Request) any {
 			time.Sleep(2 * time.Second)
 			w.Header().Set("Connection", "close")
 			return readBody(r.Body)
 		}},
-	"chunks cut short": {request: message("PUT", "/", chunked) + "3\r\nabc\r\n", then: closeWrite, want: "3 unexpected EOF",
+	"chunks cut short": {request: requestText("PUT", "/", chunked) + "3\r\nabc\r\n", then: closeWrite, want: "3 unexpected EOF",
 		handle: func(w http.ResponseWriter, r *http.Request) any { return readBody(r.Body) }},
 	"MaxBytesReader": {request: post("/", "abcdef"), want: "close:true", handle: func(w http.ResponseWriter, r *http.Request) any {
 		r.Body = http.MaxBytesReader(w, r.Body, 2)
@@ -116,19 +116,19 @@ var contracts = map[string]contract{
 		w.WriteHeader(http.StatusForbidden)
 		return nil
 	}},
-	"read deadline": {request: message("PUT", "/", "Content-Length: 9") + "abc", want: "3 i/o timeout after 2s",
+	"read deadline": {request: requestText("PUT", "/", "Content-Length: 9") + "abc", want: "3 i/o timeout after 2s",
 		handle: func(w http.ResponseWriter, r *http.Request) any {
 			start := time.Now()
 			time.AfterFunc(time.Second, func() { _ = http.NewResponseController(w).SetReadDeadline(start.Add(2 * time.Second)) })
 			return fmt.Sprint(readBody(r.Body), " after ", time.Since(start))
 		}},
-	"read deadline beyond BodyTimeout": {request: message("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
+	"read deadline beyond BodyTimeout": {request: requestText("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
 		then: func(c *client) { pass(time.Minute); c.send("def") },
 		handle: func(w http.ResponseWriter, r *http.Request) any {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Hour))
 			return readBody(r.Body)
 		}},
-	"read deadline lifted": {request: message("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
+	"read deadline lifted": {request: requestText("PUT", "/", "Content-Length: 6") + "abc", want: "6 <nil>",
 		then: func(c *client) { pass(time.Hour); c.send("def") },
 		handle: func(w http.ResponseWriter, r *http.Request) any {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
@@ -174,9 +174,9 @@ var contracts = map[string]contract{
 			w.WriteHeader(http.StatusSwitchingProtocols)
 			return hijackAndEcho(w, "")
 		}},
-	"hijack with the body unread": {request: message("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("de!") }, want: "abcde!",
+	"hijack with the body unread": {request: requestText("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("de!") }, want: "abcde!",
 		handle: func(w http.ResponseWriter, _ *http.Request) any { return hijackAndEcho(w, switchedToLines) }},
-	"hijack that takes only what is buffered": {request: message("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("def") }, want: "abcdef",
+	"hijack that takes only what is buffered": {request: requestText("PUT", "/", "Content-Length: 6") + "abc", then: func(c *client) { c.send("def") }, want: "abcdef",
 		handle: func(w http.ResponseWriter, _ *http.Request) any {
 			time.Sleep(time.Second / 2)
 			conn, rw, err := http.NewResponseController(w).Hijack()
@@ -305,7 +305,7 @@ func TestAdaptedBodyOutlastsItsClient(t *testing.T) {
 						assert.EqualValues(t, size, n)
 						ended <- err
 					}).dial()
-					c.send(message("PUT", "/", fmt.Sprint("Content-Length: ", size+missing)), strings.Repeat("x", size))
+					c.send(requestText("PUT", "/", fmt.Sprint("Content-Length: ", size+missing)), strings.Repeat("x", size))
 					synctest.Wait()
 					require.NoError(t, leave(c.Conn))
 					assert.ErrorIs(t, <-ended, []error{nil, io.ErrUnexpectedEOF}[missing])
@@ -339,7 +339,7 @@ func TestServersTimeoutsReturnWhenTheHandlerDoes(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 		})
-		s.dial().send(message("PUT", "/", "Content-Length: 9")).ok("")
+		s.dial().send(requestText("PUT", "/", "Content-Length: 9")).ok("")
 		s.dial().send(get("/"))
 		pass(2 * time.Minute)
 		assert.Zero(t, s.openConns())

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 type field struct{ name, value string }
@@ -26,9 +26,9 @@ func finalFields(header http.Header, status int, start []byte) (fields []field) 
 }
 
 // interimFields returns the header of a 1xx reply, which says nothing of a body.
-func interimFields(header http.Header) (lines httpwire.Fields) {
+func interimFields(header http.Header) (lines message.Fields) {
 	for _, f := range appendHeader(nil, header) {
-		lines = httpwire.AppendField(lines, f.name, f.value)
+		lines = message.AppendField(lines, f.name, f.value)
 	}
 	return lines.Remove("Content-Length").Remove("Transfer-Encoding")
 }
@@ -45,7 +45,7 @@ func trailerFields(announced, header http.Header) (fields []field) {
 			fields = appendValues(fields, name, values)
 		}
 	}
-	return slices.DeleteFunc(fields, func(f field) bool { return !httpwire.MayTrail(f.name) })
+	return slices.DeleteFunc(fields, func(f field) bool { return !message.MayTrail(f.name) })
 }
 
 func appendHeader(fields []field, header http.Header) []field {
@@ -57,7 +57,7 @@ func appendHeader(fields []field, header http.Header) []field {
 
 // appendValues leaves out an invalid name, as net/http does.
 func appendValues(fields []field, name string, values []string) []field {
-	if httpwire.IsToken(name) {
+	if message.IsToken(name) {
 		for _, value := range values {
 			fields = append(fields, field{name, value})
 		}

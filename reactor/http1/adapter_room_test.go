@@ -35,7 +35,7 @@ func TestHandlersThatWaitForTheirClientsLeaveRoom(t *testing.T) {
 			}
 		})
 		start := time.Now()
-		for _, request := range []string{get("/events"), get("/download"), message("PUT", "/upload", chunked), get("/hijack")} {
+		for _, request := range []string{get("/events"), get("/download"), requestText("PUT", "/upload", chunked), get("/hijack")} {
 			s.dial().send(request)
 			synctest.Wait()
 			s.dial().send(get("/")).ok("")
@@ -71,7 +71,7 @@ func TestHandlerNeedsAPlaceAgainOnceItsBodyIsIn(t *testing.T) {
 		})
 		var clients []*client
 		for range 3 {
-			clients = append(clients, s.dial().send(message("PUT", "/", "Content-Length: 1")))
+			clients = append(clients, s.dial().send(requestText("PUT", "/", "Content-Length: 1")))
 		}
 		synctest.Wait()
 		for _, c := range clients {

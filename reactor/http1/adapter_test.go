@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 func (s *rig) adapt(h http.HandlerFunc) *rig {
@@ -39,7 +39,7 @@ func TestAdaptedRequestIsAsNetHTTPWouldMakeIt(t *testing.T) {
 			c := s.serve(Adapt(mux, nil), cfg).dial()
 			addrs := fmt.Sprintln(c.LocalAddr(), s.addr, nil)
 			c.send("\r\n", post("/users/a%20b?q=1", "hi", "x-a: 1", "X-A: 2")).ok("a b 1 a [1 2] 2 hi \n" + addrs)
-			c.send(message("POST", "/users/c", chunked), "1\r\nh\r\n1\r\no\r\n0\r\nsum: 7\r\n\r\n").ok("c  a [] -1 ho 7\n" + addrs)
+			c.send(requestText("POST", "/users/c", chunked), "1\r\nh\r\n1\r\no\r\n0\r\nsum: 7\r\n\r\n").ok("c  a [] -1 ho 7\n" + addrs)
 			c.send(get("/users/c")).expect(http.StatusMethodNotAllowed, "Method Not Allowed\n")
 			c.send(get("http://a%41/")).expect(http.StatusBadRequest, "the target or a header is malformed\n")
 		})
@@ -73,7 +73,7 @@ func TestAdaptedFileServer(t *testing.T) {
 		c := s.adapt(http.FileServerFS(files).ServeHTTP).dial()
 		res := c.send(get("/big")).ok(content)
 		assert.EqualValues(t, len(content), res.ContentLength)
-		assert.EqualValues(t, len(content), c.send(message("HEAD", "/big")).begin("HEAD").ContentLength)
+		assert.EqualValues(t, len(content), c.send(requestText("HEAD", "/big")).begin("HEAD").ContentLength)
 		c.send(get("/big", "Range: bytes=10-19")).expect(http.StatusPartialContent, content[10:20])
 		c.send(get("/big", "If-Modified-Since: "+res.Header.Get("Last-Modified"))).expect(http.StatusNotModified, "")
 		c.send(get("/none")).expect(http.StatusNotFound, "404 page not found\n")
@@ -86,7 +86,7 @@ func TestAdaptedHandlerIsSparedALargeBodyForHEAD(t *testing.T) {
 			if _, err := io.WriteString(w, pattern(1<<20)); r.Method == http.MethodHead {
 				assert.ErrorIs(t, err, http.ErrBodyNotAllowed)
 			}
-		}).dial().send(message("HEAD", "/"), get("/"))
+		}).dial().send(requestText("HEAD", "/"), get("/"))
 		assert.Equal(t, "text/plain; charset=utf-8", c.begin("HEAD").Header.Get("Content-Type"))
 		c.ok(pattern(1 << 20))
 	})
@@ -137,7 +137,7 @@ func TestAdaptedBodyArrivesAsFastAsItIsRead(t *testing.T) {
 			assert.ErrorIs(t, closedErr, http.ErrBodyReadAfterClose)
 			fmt.Fprint(w, n, err)
 		}).dial()
-		sent := c.send(message("PUT", "/", fmt.Sprint("Content-Length: ", size))).flood("x", size)
+		sent := c.send(requestText("PUT", "/", fmt.Sprint("Content-Length: ", size))).flood("x", size)
 		assert.Less(t, sent, 512<<10)
 		c.send(strings.Repeat("x", size-sent)).ok(fmt.Sprint(size, nil))
 	})
@@ -165,10 +165,10 @@ func TestAdaptedHandlerInvitesTheBodyByReadingIt(t *testing.T) {
 				failure <- err
 			}
 		})
-		s.dial().send(message("PUT", "/", "Expect: 100-continue", "Content-Length: 2")).ok("")
+		s.dial().send(requestText("PUT", "/", "Expect: 100-continue", "Content-Length: 2")).ok("")
 
 		c := s.dial()
-		c.send(message("PUT", "/read", "Expect: 100-continue", chunked)).expect(http.StatusContinue, "")
+		c.send(requestText("PUT", "/read", "Expect: 100-continue", chunked)).expect(http.StatusContinue, "")
 		c.send("2\r\nhi\r\n?").refused(refusalOf(httpwire.ErrChunkSize))
 		assert.ErrorIs(t, <-failure, ErrBodyRefused, "a broken body must not look complete")
 	})

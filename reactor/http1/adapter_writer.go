@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A responseWriter is the http.ResponseWriter of an adapted request. It is used
@@ -43,7 +43,7 @@ func (w *responseWriter) WriteHeader(code int) {
 		checkStatus(code)
 	}
 	w.final, w.rules.status = w.header.Clone(), code
-	w.rules.length, w.rules.sized = httpwire.ParseLength(strings.TrimSpace(w.final.Get("Content-Length")))
+	w.rules.length, w.rules.sized = message.ParseLength(strings.TrimSpace(w.final.Get("Content-Length")))
 	if w.gaveUpOnBody() {
 		w.final.Set("Connection", "close")
 	}

@@ -13,7 +13,8 @@ import (
 	"slices"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A Call is a request of a [Client] that is under way. Its methods must be called on the loop's
@@ -29,7 +30,7 @@ type Call struct {
 	trip trip
 
 	unwritten int64 // of a sized body; negative if it is chunked
-	trailers  httpwire.Fields
+	trailers  message.Fields
 	reply     *Reply
 	stopWatch func() bool // of the context
 }
@@ -175,13 +176,13 @@ func (c *Call) drain() {
 	}
 }
 
-func (c *Call) interim(status int, fields httpwire.Fields) {
+func (c *Call) interim(status int, fields message.Fields) {
 	if c.req.OnInterim != nil {
 		c.req.OnInterim(&Reply{Status: status, Header: copyFields(fields)})
 	}
 }
 
-func (c *Call) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
+func (c *Call) replied(head *httpwire.ReplyHead, fields message.Fields) {
 	c.reply = &Reply{Status: head.Status, Header: copyFields(fields)}
 	switch length := head.BodyLength(c.trip.isHead); {
 	case c.req.OnBody == nil && length != httpwire.UntilClose && length > c.cfg.MaxBody:
@@ -212,7 +213,7 @@ func (c *Call) received(piece []byte) {
 
 func (c *Call) caughtUp() {}
 
-func (c *Call) completed(trailers httpwire.Fields) {
+func (c *Call) completed(trailers message.Fields) {
 	c.reply.Trailer = Fields{trailers}
 	c.finish(nil)
 }

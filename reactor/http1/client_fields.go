@@ -4,14 +4,14 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // Fields are the headers or trailers of a message, in the order and letter case in which they
 // were sent. The case of a name that is looked up does not matter. The zero value has no
 // fields, and a copy can be changed without changing the original.
 type Fields struct {
-	lines httpwire.Fields // never written to, since copies share it
+	lines message.Fields // never written to, since copies share it
 }
 
 // copyFields takes fields out of a buffer that will be used again.

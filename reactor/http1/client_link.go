@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 var (
@@ -173,7 +174,7 @@ func (k *link) readHead(data []byte) int {
 	return n
 }
 
-func (k *link) beginBody(fields httpwire.Fields) {
+func (k *link) beginBody(fields message.Fields) {
 	t := k.trip
 	length := k.head.BodyLength(t.isHead)
 	k.state, k.body, k.untilClose = linkInBody, httpwire.NewDecoder(length, math.MaxInt64), length == httpwire.UntilClose
@@ -217,11 +218,11 @@ func (k *link) complete(clean bool) {
 }
 
 // switchProtocols gives the connection away, if the server has taken up an offer.
-func (k *link) switchProtocols(fields httpwire.Fields) {
+func (k *link) switchProtocols(fields message.Fields) {
 	t := k.trip
 	chosen, _, _ := fields.Find("Upgrade")
 	protocol := string(chosen)
-	if protocol == "" || !httpwire.ListHas(t.offers, protocol) || !fields.HasToken("Connection", "upgrade") || !t.written() {
+	if protocol == "" || !message.ListHas(t.offers, protocol) || !fields.HasToken("Connection", "upgrade") || !t.written() {
 		k.fail(badReply(httpwire.ErrSwitch))
 		return
 	}

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A ClientRequest is what a [Client] is to send, and how the reply is to be delivered.
@@ -96,7 +96,7 @@ func hostOf(u *url.URL) string {
 }
 
 func checkMethod(method string) error {
-	if !httpwire.IsToken(method) || method == http.MethodConnect {
+	if !message.IsToken(method) || method == http.MethodConnect {
 		return fmt.Errorf("http1: cannot send the method %q", method)
 	}
 	return nil
@@ -128,7 +128,7 @@ func (req *ClientRequest) encode(t *trip, u *url.URL) (length int64, err error) 
 	}
 	host, _, _ := header.Find("Host")
 	t.line = appendTarget(append(t.line, req.Method+" "...), u.RequestURI())
-	t.line = httpwire.AppendField(append(t.line, requestVersion...), "Host", cmp.Or(string(host), hostOf(u)))
+	t.line = message.AppendField(append(t.line, requestVersion...), "Host", cmp.Or(string(host), hostOf(u)))
 	for value, rest, ok := header.Find("Upgrade"); ok; value, rest, ok = rest.Find("Upgrade") {
 		t.offer(value)
 	}
@@ -146,32 +146,32 @@ func (req *ClientRequest) encode(t *trip, u *url.URL) (length int64, err error) 
 }
 
 // fields returns req.Header as lines, with the defaults.
-func (req *ClientRequest) fields(u *url.URL) (lines httpwire.Fields, err error) {
+func (req *ClientRequest) fields(u *url.URL) (lines message.Fields, err error) {
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
-		if !httpwire.IsToken(name) {
+		if !message.IsToken(name) {
 			return nil, fmt.Errorf("http1: %q is not a valid header name", name)
 		}
 		for _, value := range req.Header[name] {
-			lines = httpwire.AppendField(lines, name, value)
+			lines = message.AppendField(lines, name, value)
 		}
 	}
 	switch agent, _, ok := lines.Find("User-Agent"); {
 	case !ok:
-		lines = httpwire.AppendField(lines, "User-Agent", "evloop")
+		lines = message.AppendField(lines, "User-Agent", "evloop")
 	case len(agent) == 0:
 		lines = lines.Remove("User-Agent")
 	}
 	if _, _, ok := lines.Find("Authorization"); !ok && u.User != nil {
 		password, _ := u.User.Password()
 		secret := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))
-		lines = httpwire.AppendField(lines, "Authorization", "Basic "+secret)
+		lines = message.AppendField(lines, "Authorization", "Basic "+secret)
 	}
 	return lines, nil
 }
 
-func (req *ClientRequest) length(header httpwire.Fields) (int64, error) {
+func (req *ClientRequest) length(header message.Fields) (int64, error) {
 	text, _, given := header.Find("Content-Length")
-	length, valid := httpwire.ParseLength(text)
+	length, valid := message.ParseLength(text)
 	switch size := int64(len(req.Body)); {
 	case req.StreamBody && size > 0:
 		return 0, errors.New("http1: a request cannot have both Body and StreamBody")

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 const (
@@ -27,13 +28,13 @@ type receiver interface {
 	wholeBody() []byte // the request's body, unless that is streamed
 	writable()         // more of a streamed body can be written
 
-	interim(status int, fields httpwire.Fields)
-	replied(head *httpwire.ReplyHead, fields httpwire.Fields)
+	interim(status int, fields message.Fields)
+	replied(head *httpwire.ReplyHead, fields message.Fields)
 	received(piece []byte)
 	caughtUp() // the reply is not complete, and all that has arrived of it has been given
 
 	// One of these comes last.
-	completed(trailers httpwire.Fields)
+	completed(trailers message.Fields)
 	switched(protocol string, rc *reactor.Conn)
 	failed(err error, reached progress)
 }
@@ -92,7 +93,7 @@ func (t *trip) endHead(method string, length int64, streamed bool) {
 		t.out = append(t.out, "Expect: 100-continue\r\n"...)
 	}
 	if t.offers != nil {
-		t.out = httpwire.AppendField(append(t.out, "Connection: Upgrade\r\n"...), "Upgrade", t.offers)
+		t.out = message.AppendField(append(t.out, "Connection: Upgrade\r\n"...), "Upgrade", t.offers)
 	}
 	t.out = append(t.out, httpwire.CRLF...)
 	t.headEnd = len(t.out)
@@ -195,7 +196,7 @@ func (t *trip) write(p []byte) error {
 }
 
 // end completes a streamed body.
-func (t *trip) end(trailers httpwire.Fields) {
+func (t *trip) end(trailers message.Fields) {
 	if t.ended = true; t.chunked {
 		t.out = httpwire.AppendLastChunk(t.out, trailers)
 	}

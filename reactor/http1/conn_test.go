@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 func TestPipelinedRepliesLeaveInRequestOrder(t *testing.T) {
@@ -35,7 +35,7 @@ func TestPipelinedRepliesLeaveInRequestOrder(t *testing.T) {
 func TestUnsafeRequestRunsAlone(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		start := time.Now()
-		c := s.serve(s.routes, nil).dial().send(get("/ms/10"), message("DELETE", "/ms/20"), get("/ms/40"))
+		c := s.serve(s.routes, nil).dial().send(get("/ms/10"), requestText("DELETE", "/ms/20"), get("/ms/40"))
 		c.ok("/ms/10")
 		c.ok("/ms/20")
 		c.ok("/ms/40")
@@ -92,7 +92,7 @@ func TestRefusalOfHEADHasNoBody(t *testing.T) {
 
 func TestRefusalReachesAClientThatKeepsSending(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		c := s.serve(s.routes, &Config{MaxBody: 10}).dial().send(message("POST", "/", "Content-Length: 2000000"))
+		c := s.serve(s.routes, &Config{MaxBody: 10}).dial().send(requestText("POST", "/", "Content-Length: 2000000"))
 		for range 20 {
 			c.send(strings.Repeat("x", 100000))
 			pass(time.Second)
@@ -103,7 +103,7 @@ func TestRefusalReachesAClientThatKeepsSending(t *testing.T) {
 
 func TestRefusedClientCannotSendForEver(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		c := s.serve(s.routes, nil).dial().send(message("PUT", "/", "Content-Length: 99999999999"))
+		c := s.serve(s.routes, nil).dial().send(requestText("PUT", "/", "Content-Length: 99999999999"))
 		for range 40 {
 			_, _ = c.Write([]byte("x"))
 			pass(time.Second)
@@ -120,8 +120,8 @@ func TestDefaultSizeLimits(t *testing.T) {
 		s.dial().send(get(target + "a")).refused(refusalOf(httpwire.ErrTargetSize))
 		s.dial().send(get("/", cookie)).ok("")
 		s.dial().send(get("/", cookie+strings.Repeat("a", 1<<10))).refused(refusalOf(httpwire.ErrHeaderSize))
-		s.dial().send(message("PUT", "/", "Expect: 100-continue", "Content-Length: 16777216")).expect(http.StatusContinue, "")
-		s.dial().send(message("PUT", "/", "Content-Length: 16777217")).refused(refusalOf(httpwire.ErrBodySize))
+		s.dial().send(requestText("PUT", "/", "Expect: 100-continue", "Content-Length: 16777216")).expect(http.StatusContinue, "")
+		s.dial().send(requestText("PUT", "/", "Content-Length: 16777217")).refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 
@@ -186,7 +186,7 @@ func TestRequestsBehindAnAbortAreNotServed(t *testing.T) {
 		s.serve(func(w *Response, r *Request) {
 			s.routes(w, r)
 			r.Conn().Abort(nil)
-		}, nil).dial().send(get("/first"), message("DELETE", "/second"))
+		}, nil).dial().send(get("/first"), requestText("DELETE", "/second"))
 		assert.Zero(t, s.openConns())
 		assert.Equal(t, []string{"/first"}, s.served)
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 func TestHandlerLearnsThatItsClientHasGone(t *testing.T) {
@@ -82,7 +82,7 @@ func TestShutdownClosesIdleConnectionsAndFinishesBusyOnes(t *testing.T) {
 		unused, idle, straggler := s.dial(), s.dial(), s.dial()
 		idle.send(get("/")).ok("/")
 		busy := s.dial().send(get("/ms/2000"), get("/ms/2500"))
-		uploading := s.dial().send(message("PUT", "/", "Content-Length: 2"), "a")
+		uploading := s.dial().send(requestText("PUT", "/", "Content-Length: 2"), "a")
 		starting, dawdling := s.dial().send(getHead), s.dial().send(getHead)
 		synctest.Wait()
 		s.loop.Shutdown(5 * time.Second)
@@ -142,7 +142,7 @@ func TestEndOfGraceAbortsDeferredReplies(t *testing.T) {
 
 func TestShutdownDoesNotWaitForARefusedUpload(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		c := s.serve(s.routes, &Config{MaxBody: 1}).dial().send(message("PUT", "/", "Content-Length: 2"))
+		c := s.serve(s.routes, &Config{MaxBody: 1}).dial().send(requestText("PUT", "/", "Content-Length: 2"))
 		c.refused(refusalOf(httpwire.ErrBodySize))
 		start := time.Now()
 		s.loop.Shutdown(time.Minute)

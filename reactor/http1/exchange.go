@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 // An exchange is one request and its reply. The request's bytes stay in the loop's

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A filePart is what a request for a file is answered with.
@@ -55,7 +55,7 @@ func (f *file) choose(r *Request) (part filePart, usual bool) {
 func hasConditions(r *Request) bool {
 	for left := r.exchange().fields(); len(left) > 0; {
 		name, _, rest := left.Cut()
-		if left = rest; httpwire.EqualFold(name, "Range") || httpwire.EqualFold(name[:min(len(name), 3)], "If-") {
+		if left = rest; message.EqualFold(name, "Range") || message.EqualFold(name[:min(len(name), 3)], "If-") {
 			return true
 		}
 	}

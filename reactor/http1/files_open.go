@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 const (
@@ -49,7 +49,7 @@ type file struct {
 	size                                    int64
 	modified                                time.Time
 	etag, lastModified, contentType, coding string
-	header                                  httpwire.Fields // of a reply with content, but for its length
+	header                                  message.Fields // of a reply with content, but for its length
 	hasTwin                                 bool
 }
 

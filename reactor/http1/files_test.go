@@ -58,7 +58,7 @@ func (d testFolder) serve(prefix string, test func(t *testing.T, s *rig)) {
 // fetch returns the reply to one request, and its body.
 func (c *client) fetch(method, target string, headers ...string) (answer, string) {
 	c.t.Helper()
-	res := c.send(message(method, target, headers...)).begin(method)
+	res := c.send(requestText(method, target, headers...)).begin(method)
 	body, err := io.ReadAll(res.Body)
 	require.NoError(c.t, err)
 	return res, string(body)

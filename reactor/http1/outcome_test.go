@@ -34,15 +34,15 @@ func TestOnDoneHearsOfEveryExchangeOnce(t *testing.T) {
 		want   []string
 		reason string // in the last one's error
 	}{
-		"in order":        {get("/ms/20", "Tag: a") + get("/b") + message("HEAD", "/c"), false, []string{"GET /ms/20 [a] 200 6 20ms", "GET /b [] 200 2 20ms", "HEAD /c [] 200 0 20ms"}, ""},
+		"in order":        {get("/ms/20", "Tag: a") + get("/b") + requestText("HEAD", "/c"), false, []string{"GET /ms/20 [a] 200 6 20ms", "GET /b [] 200 2 20ms", "HEAD /c [] 200 0 20ms"}, ""},
 		"upgrade":         {upgradeRequest("/later"), false, []string{"GET /later [] 101 0 1s"}, ""},
 		"bad field":       {get("/a?b", "Tag: a", "X : 1"), false, []string{"GET /a?b [a] 400 53 0s"}, "colon"},
 		"bad escape":      {get("/%z"), false, []string{"GET /%z [] 400 48 0s"}, "hexadecimal"},
 		"bad target":      {"\r\nGET /a\x00", false, []string{"GET  [] 400 56 0s"}, "percent-encoded"},
 		"bad method":      {"\r\nG(", false, []string{"  [] 400 86 0s"}, "request line"},
 		"slow head":       {getHead, false, []string{"  [] 408 34 10s"}, "in time"},
-		"large body":      {message("PUT", "/", "Content-Length: 99999999"), false, []string{"PUT / [] 413 22 0s"}, "too large"},
-		"left in a body":  {message("PUT", "/", "Content-Length: 9"), true, []string{"PUT / [] 0 0 0s"}, "has gone"},
+		"large body":      {requestText("PUT", "/", "Content-Length: 99999999"), false, []string{"PUT / [] 413 22 0s"}, "too large"},
+		"left in a body":  {requestText("PUT", "/", "Content-Length: 9"), true, []string{"PUT / [] 0 0 0s"}, "has gone"},
 		"left in a reply": {get("/hold") + get("/b"), true, []string{"GET /hold [] 0 0 0s", "GET /b [] 0 0 0s"}, "has gone"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -274,7 +274,7 @@ func TestProxyDiffersFromHTTPUtilOnPurpose(t *testing.T) {
 		"so is a blank before a colon": {get("/"), sizedReply("", "A : b"), status, "502", "200"},
 		"or after a chunk's size":      {get("/"), chunkedReply() + "0 \r\n\r\n", status, "502", "200"},
 		"a request keeps its trailers": {
-			message("POST", "/", "Transfer-Encoding: chunked", "Trailer: A") + "1\r\na\r\n0\r\nA: b\r\n\r\n", ok,
+			requestText("POST", "/", "Transfer-Encoding: chunked", "Trailer: A") + "1\r\na\r\n0\r\nA: b\r\n\r\n", ok,
 			func(up, _ sighting) string { return up.Trailer.Get("A") }, "b", "",
 		},
 		"silence is 504":                {get("/"), "", status, "504", "502"},

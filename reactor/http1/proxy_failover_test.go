@@ -110,7 +110,7 @@ func TestAnotherUpstreamTakesOverOnlyWhereThatIsSafe(t *testing.T) {
 		"in the head":         {get("/"), "HTTP/1.1 2", time.Second, "second"},
 		"in the body":         {get("/"), half, holdTime - 1, "second"},
 		"between chunks":      {get("/"), chunkedReply("First: 1") + inChunk("first"), 0, "second"},
-		"a PUT":               {message("PUT", "/", "Content-Length: 1") + "a", half, 0, "second"},
+		"a PUT":               {requestText("PUT", "/", "Content-Length: 1") + "a", half, 0, "second"},
 		"a POST":              {post("/", "a"), "", 0, "Bad Gateway\n"},
 		"a POST, in the body": {post("/", "a"), half, 0, "first, cut"},
 		"after a bad reply":   {get("/"), "nonsense", 0, "Bad Gateway\n"},

@@ -77,8 +77,8 @@ func TestAnUpstreamCanTellThatItsClientHasGone(t *testing.T) {
 	for name, test := range map[string]struct{ request, reply string }{
 		"before the reply": {get("/"), ""},
 		"in a stream":      {get("/"), chunkedReply()},
-		"in a sized body":  {message("POST", "/", "Content-Length: 9") + "abc", ""},
-		"between chunks":   {message("POST", "/", "Transfer-Encoding: chunked") + inChunk("abc"), ""},
+		"in a sized body":  {requestText("POST", "/", "Content-Length: 9") + "abc", ""},
+		"between chunks":   {requestText("POST", "/", "Transfer-Encoding: chunked") + inChunk("abc"), ""},
 		"in a tunnel":      {get("/", "Connection: upgrade", "Upgrade: a"), replyHead(101, "Connection: upgrade", "Upgrade: a")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,7 +96,7 @@ func TestAnUpstreamCanTellThatItsClientHasGone(t *testing.T) {
 
 func TestAnUpstreamNeverSeesTheEndOfABadBody(t *testing.T) {
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-		c := g.dial().send(message("POST", "/", "Transfer-Encoding: chunked"), inChunk("abc"))
+		c := g.dial().send(requestText("POST", "/", "Transfer-Encoding: chunked"), inChunk("abc"))
 		v := g.accept()
 		c.send("0\n\n", get("/smuggled"))
 		assert.Equal(t, http.StatusBadRequest, c.begin(http.MethodPost).StatusCode)
@@ -108,7 +108,7 @@ func TestAnUpstreamNeverSeesTheEndOfABadBody(t *testing.T) {
 
 func TestProxyFinishesRequestsInFlightAtShutdown(t *testing.T) {
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-		uploader := g.dial().send(message("PUT", "/upload", "Content-Length: 6"), "abc")
+		uploader := g.dial().send(requestText("PUT", "/upload", "Content-Length: 6"), "abc")
 		stale := g.accept()
 		reader := g.dial().send(get("/stream"))
 		stream := g.accept().answer("/stream", chunkedReply(), inChunk("one"))

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"net/netip"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A fieldKind is a set of the fields that a proxy does not simply pass on.
@@ -47,14 +48,14 @@ type specialField struct {
 func kindOf(name []byte) fieldKind {
 	if len(name) < len(specialFields) {
 		for _, f := range specialFields[len(name)] {
-			if name[0]|0x20 == f.name[0]|0x20 && httpwire.EqualFold(name, f.name) {
+			if name[0]|0x20 == f.name[0]|0x20 && message.EqualFold(name, f.name) {
 				return f.kind
 			}
 		}
 	}
 	// CGI and its heirs read an underscore as a hyphen.
 	isDash := func(b byte) bool { return b == '-' || b == '_' }
-	if len(name) > len("X-Forwarded-") && name[0]|0x20 == 'x' && isDash(name[1]) && isDash(name[11]) && httpwire.EqualFold(name[2:11], "Forwarded") {
+	if len(name) > len("X-Forwarded-") && name[0]|0x20 == 'x' && isDash(name[1]) && isDash(name[11]) && message.EqualFold(name[2:11], "Forwarded") {
 		return forwardedField
 	}
 	return 0
@@ -62,7 +63,7 @@ func kindOf(name []byte) fieldKind {
 
 // appendEndToEnd adds fields to dst, each in its plainest form, without those of the dropped
 // kinds and those that Connection names. It also returns the kinds that it saw.
-func appendEndToEnd(dst []byte, fields httpwire.Fields, dropped fieldKind) (_ []byte, seen fieldKind) {
+func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []byte, seen fieldKind) {
 	start := len(dst)
 	var named map[string]bool
 	for len(fields) > 0 {
@@ -86,8 +87,8 @@ func appendEndToEnd(dst []byte, fields httpwire.Fields, dropped fieldKind) (_ []
 func addOptions(named map[string]bool, list []byte) map[string]bool {
 	for more := true; more; {
 		var option []byte
-		option, list, more = httpwire.CutItem(list)
-		if httpwire.EqualFold(option, "keep-alive") || httpwire.EqualFold(option, "close") || httpwire.EqualFold(option, "upgrade") {
+		option, list, more = message.CutItem(list)
+		if message.EqualFold(option, "keep-alive") || message.EqualFold(option, "close") || message.EqualFold(option, "upgrade") {
 			continue
 		}
 		if named == nil {
@@ -99,7 +100,7 @@ func addOptions(named map[string]bool, list []byte) map[string]bool {
 }
 
 // removeNamed takes the fields of a set out of fields, in place.
-func removeNamed(fields httpwire.Fields, named map[string]bool) httpwire.Fields {
+func removeNamed(fields message.Fields, named map[string]bool) message.Fields {
 	kept := fields[:0]
 	for len(fields) > 0 {
 		name, _, rest := fields.Cut()

@@ -81,7 +81,7 @@ func visitUnreliably(t *testing.T, addr, name string, random *rand.Rand) (served
 		targets = append(targets, target)
 		requests += []string{
 			get(target), get(target), post(target, signed(target)),
-			message("PUT", target, "Transfer-Encoding: chunked") + inChunk(signed(target)) + "0\r\n\r\n",
+			requestText("PUT", target, "Transfer-Encoding: chunked") + inChunk(signed(target)) + "0\r\n\r\n",
 		}[random.IntN(4)]
 	}
 	go io.WriteString(c, requests) //nolint:errcheck // The reading side sees a failure too.

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // holdTime is how long the start of a reply may wait for its end, while another upstream could
@@ -29,7 +30,7 @@ func (r *relay) takeBack() {
 	r.trip.pause(false)
 }
 
-func (r *relay) interim(status int, fields httpwire.Fields) {
+func (r *relay) interim(status int, fields message.Fields) {
 	// The server sends 100 Continue itself, when the body is asked for.
 	if status != http.StatusContinue {
 		lines, _ := appendEndToEnd(nil, fields, notInReplies)
@@ -37,7 +38,7 @@ func (r *relay) interim(status int, fields httpwire.Fields) {
 	}
 }
 
-func (r *relay) replied(head *httpwire.ReplyHead, fields httpwire.Fields) {
+func (r *relay) replied(head *httpwire.ReplyHead, fields message.Fields) {
 	r.upstream.restUntil = time.Time{}
 	out, dropped := &r.x.reply, notInReplies
 	if head.Length >= 0 {
@@ -74,7 +75,7 @@ func (r *relay) answer(reply *Reply) bool {
 		return false
 	}
 	for name, value := range reply.Header.All() {
-		if !httpwire.EqualFold(name, "Content-Length") {
+		if !message.EqualFold(name, "Content-Length") {
 			out.addHeader(name, value)
 		}
 	}
@@ -134,7 +135,7 @@ func (r *relay) stopHolding() {
 	}
 }
 
-func (r *relay) completed(trailers httpwire.Fields) {
+func (r *relay) completed(trailers message.Fields) {
 	out := &r.x.reply
 	out.trailers, _ = appendEndToEnd(out.trailers, trailers, notInTrailers)
 	r.release().End()

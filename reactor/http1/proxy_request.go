@@ -4,7 +4,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // This file is the half of a relay that takes the request to the upstream. Nothing is passed on as it
@@ -72,7 +73,7 @@ func (r *relay) copyOffers() {
 	for list, rest, ok := r.x.fields().Find("Upgrade"); ok; list, rest, ok = rest.Find("Upgrade") {
 		for more := true; more; {
 			var protocol []byte
-			if protocol, list, more = httpwire.CutItem(list); !httpwire.EqualFold(protocol, "h2c") {
+			if protocol, list, more = message.CutItem(list); !message.EqualFold(protocol, "h2c") {
 				r.trip.offer(protocol)
 			}
 		}
@@ -99,7 +100,7 @@ func (r *relay) rewrite() bool {
 	host, _, _ := out.Header.lines.Find("Host")
 	t.out = t.out[:0]
 	if r.hasHost = len(host) > 0; r.hasHost {
-		t.out = httpwire.AppendField(t.out, "Host", host)
+		t.out = message.AppendField(t.out, "Host", host)
 	}
 	t.out, _ = appendEndToEnd(t.out, out.Header.lines, hopField|connectionField|lengthField|hostField|expectField)
 	return true
@@ -112,7 +113,7 @@ func (r *relay) address(u *upstream) {
 		line = append(line, u.base...)
 	}
 	if line = append(append(line, r.target...), requestVersion...); !r.hasHost {
-		line = httpwire.AppendField(line, "Host", u.host)
+		line = message.AppendField(line, "Host", u.host)
 	}
 	r.trip.line = line
 }

@@ -30,7 +30,7 @@ func TestASlowClientHoldsItsUpstreamBackAndIsNotTimedOut(t *testing.T) {
 func TestASlowUpstreamHoldsItsClientBackAndIsNotTimedOut(t *testing.T) {
 	text := pattern(1 << 20)
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-		c, request := g.dial(), message("PUT", "/", "Content-Length: 1048576")+text
+		c, request := g.dial(), requestText("PUT", "/", "Content-Length: 1048576")+text
 		poured := pour(t, c, request)
 		assert.Less(t, poured, 512<<10)
 		go io.WriteString(c, request[poured:]) //nolint:errcheck // The upstream would miss the bytes.
@@ -49,7 +49,7 @@ func TestASlowUpstreamHoldsItsClientBackAndIsNotTimedOut(t *testing.T) {
 
 func TestProxyStreamsBothWaysAtOnce(t *testing.T) {
 	withGateway(t, gatewayPlan{backends: 2}, func(t *testing.T, g *gateway) {
-		c, start := g.dial().send(message("POST", "/", "Transfer-Encoding: chunked")), time.Now()
+		c, start := g.dial().send(requestText("POST", "/", "Transfer-Encoding: chunked")), time.Now()
 		v := g.accept()
 		req, err := http.ReadRequest(v.in)
 		require.NoError(t, err)
@@ -65,7 +65,7 @@ func TestProxyStreamsBothWaysAtOnce(t *testing.T) {
 }
 
 func TestTheUpstreamAnswersExpect(t *testing.T) {
-	head := message("POST", "/", "Expect: 100-continue", "Content-Length: 3")
+	head := requestText("POST", "/", "Expect: 100-continue", "Content-Length: 3")
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
 		c := g.dial().send(head)
 		v := g.accept()
@@ -118,7 +118,7 @@ func TestAReplyThatIsFollowedByAResetReachesASlowClient(t *testing.T) {
 
 func TestWhatIsKeptToRepeatARequestIsCounted(t *testing.T) {
 	withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-		c := g.dial().send(message("PUT", "/", "Content-Length: 50000"), pattern(50_000))
+		c := g.dial().send(requestText("PUT", "/", "Content-Length: 50000"), pattern(50_000))
 		v := g.accept().answer("/")
 		assert.GreaterOrEqual(t, g.loop.Stats().Held, int64(50_000))
 		v.send(sizedReply("stored"))

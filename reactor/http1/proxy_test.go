@@ -16,7 +16,7 @@ func TestProxySendsOnlyCleanRequests(t *testing.T) {
 	for name, test := range map[string]struct{ sent, want string }{
 		"the target as it came": {get("/a%2Fb//../caf\xc3\xa9?x=%zz;y&&"), "GET /a%2Fb//../caf\xc3\xa9?x=%zz;y&&" + start + forwardedFields + "\r\n"},
 		"a whole URL":           {"GET http://a?q HTTP/1.1\r\nHost: other\r\n\r\n", "GET /?q" + start + forwardedFields + "\r\n"},
-		"a star":                {message("OPTIONS", "*"), "OPTIONS *" + start + forwardedFields + "\r\n"},
+		"a star":                {requestText("OPTIONS", "*"), "OPTIONS *" + start + forwardedFields + "\r\n"},
 		"as typed into nc":      {"\nGET / HTTP/1.0\nx-b:\t2 \nhost:a\nX-A:\n\n", "GET /" + start + "x-b: 2\r\nX-A: \r\n" + forwardedFields + "\r\n"},
 		"hop-by-hop fields": {
 			get("/", "Secret: 1", "Connection: secret, HOST,x-forwarded-for", "connection: Other", "other: 2", "Keep-Alive: 5", "Kept: 3",
@@ -30,9 +30,9 @@ func TestProxySendsOnlyCleanRequests(t *testing.T) {
 		"a length that Connection names": {
 			post("/", "abc", "Connection: Content-Length"), "POST /" + start + forwardedFields + "Content-Length: 3\r\n\r\nabc",
 		},
-		"a padded length": {message("GET", "/", "content-length:  003") + "abc", "GET /" + start + forwardedFields + "Content-Length: 3\r\n\r\nabc"},
+		"a padded length": {requestText("GET", "/", "content-length:  003") + "abc", "GET /" + start + forwardedFields + "Content-Length: 3\r\n\r\nabc"},
 		"chunks and trailers": {
-			message("POST", "/", "Transfer-Encoding: Chunked", "Trailer: Sum") + "003;a=\"b\"\r\nabc\r\n0\r\nSum:1\r\nContent-Length: 9\r\nX-Forwarded-For: b\r\n\r\n",
+			requestText("POST", "/", "Transfer-Encoding: Chunked", "Trailer: Sum") + "003;a=\"b\"\r\nabc\r\n0\r\nSum:1\r\nContent-Length: 9\r\nX-Forwarded-For: b\r\n\r\n",
 			"POST /" + start + "Trailer: Sum\r\n" + forwardedFields + "Transfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\nSum: 1\r\n\r\n",
 		},
 		"h2c": {get("/", "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AA"), "GET /" + start + forwardedFields + "\r\n"},
@@ -102,7 +102,7 @@ func TestProxyPassesRepliesOn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {
-				c := g.dial().send(message(test.method, "/", "Connection: close"))
+				c := g.dial().send(requestText(test.method, "/", "Connection: close"))
 				g.accept().answer("/", test.reply).hangUp()
 				assert.Equal(t, test.want, c.rest())
 			})

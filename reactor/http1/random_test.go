@@ -87,13 +87,13 @@ func randomRequest(random *rand.Rand, target string) (method, request string) {
 	size := []int{1, 3000, 100000}[random.IntN(3)]
 	switch random.IntN(12) {
 	case 0:
-		return "HEAD", message("HEAD", target)
+		return "HEAD", requestText("HEAD", target)
 	case 1:
 		return "POST", post(target, strings.Repeat("x", size))
 	case 2:
 		return "POST", post(target, strings.Repeat("x", size), "Expect: 100-continue")
 	case 3:
-		return "PUT", message("PUT", target, chunked) + fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", size, strings.Repeat("x", size))
+		return "PUT", requestText("PUT", target, chunked) + fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", size, strings.Repeat("x", size))
 	case 4:
 		return "GET", get(target, "Upgrade: x")
 	}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 const (

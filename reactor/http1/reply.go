@@ -5,7 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // life is how far a reply has got. It only moves down this list.
@@ -35,9 +36,9 @@ const (
 // its turn comes, since only then is it known whether the connection stays open.
 type reply struct {
 	status   int
-	header   httpwire.Fields
+	header   message.Fields
 	body     []byte // not yet given to the connection
-	trailers httpwire.Fields
+	trailers message.Fields
 	files    []fileRange
 	interim  []byte // 1xx replies that wait their turn
 	length   int64  // the Content-Length that the handler set, if sized
@@ -88,28 +89,28 @@ func (r *reply) end() {
 func (r *reply) isEventStream() bool {
 	const events = "text/event-stream"
 	kind, _, _ := r.header.Find("Content-Type")
-	return httpwire.EqualFold(kind[:min(len(kind), len(events))], events)
+	return message.EqualFold(kind[:min(len(kind), len(events))], events)
 }
 
 func (r *reply) addHeader(name, value string) {
 	switch {
-	case httpwire.EqualFold(name, "Content-Type"):
+	case message.EqualFold(name, "Content-Type"):
 		if r.hasType = true; value == "" {
 			return
 		}
-	case httpwire.EqualFold(name, "Date"):
+	case message.EqualFold(name, "Date"):
 		if r.hasDate = true; value == "" {
 			return
 		}
-	case httpwire.EqualFold(name, "Content-Length"):
-		r.length, r.sized = httpwire.ParseLength(strings.TrimSpace(value))
+	case message.EqualFold(name, "Content-Length"):
+		r.length, r.sized = message.ParseLength(strings.TrimSpace(value))
 		return
-	case httpwire.EqualFold(name, "Transfer-Encoding"):
+	case message.EqualFold(name, "Transfer-Encoding"):
 		return
-	case httpwire.EqualFold(name, "Connection") && httpwire.ListHas([]byte(value), "close"):
+	case message.EqualFold(name, "Connection") && message.ListHas([]byte(value), "close"):
 		r.closes = true
 		return
-	case httpwire.EqualFold(name, "Connection") && httpwire.EqualFold(value, "keep-alive"):
+	case message.EqualFold(name, "Connection") && message.EqualFold(value, "keep-alive"):
 		return // That is for the server to say.
 	}
 	r.header = appendField(r.header, name, value)
@@ -117,10 +118,10 @@ func (r *reply) addHeader(name, value string) {
 
 // appendField is the only way for user text into a reply's head or trailers.
 func appendField(dst []byte, name, value string) []byte {
-	if !httpwire.IsToken(name) {
+	if !message.IsToken(name) {
 		panic(fmt.Sprintf("http1: %q is not a valid header name", strings.Clone(name)))
 	}
-	return httpwire.AppendField(dst, name, value)
+	return message.AppendField(dst, name, value)
 }
 
 // bodiless reports whether the status forbids a body (RFC 9110, section 15).

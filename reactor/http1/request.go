@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A Request is what a client asked for. Its methods must be called on the loop's
@@ -63,7 +63,7 @@ func (r *Request) path() []byte {
 	x := r.exchange()
 	switch path := x.head.Path.Of(x.raw); {
 	case x.head.Escaped:
-		return httpwire.AppendUnescaped(make([]byte, 0, len(path)), path)
+		return message.AppendUnescaped(make([]byte, 0, len(path)), path)
 	case len(path) > 0 || x.head.Target.To == 0:
 		return path
 	}
@@ -118,7 +118,7 @@ func (r *Request) HeaderHasToken(name, token string) bool {
 	return r.exchange().fields().HasToken(name, token)
 }
 
-func (x *exchange) fields() httpwire.Fields {
+func (x *exchange) fields() message.Fields {
 	if x.raw == nil {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (r *Request) Trailers() iter.Seq2[string, string] {
 	if in := r.exchange().inbound; in != nil {
 		return in.decoder.Trailers().All()
 	}
-	return httpwire.Fields(nil).All()
+	return message.Fields(nil).All()
 }
 
 // ContentLength returns the size that the body was declared to have: 0 if there

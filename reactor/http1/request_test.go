@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 )
 
 const chunked = "Transfer-Encoding: chunked"
@@ -27,9 +27,9 @@ func TestRequestLineIsTakenApart(t *testing.T) {
 			fmt.Fprintf(w, "%s|%s|%s|%s|%s|%s", r.Method(), r.Target(), r.Path(), r.RawQuery(), r.Host(), r.Proto())
 		}, nil).dial()
 		c.send(get("/a%20b%2F?c=%41?d")).ok("GET|/a%20b%2F?c=%41?d|/a b/|c=%41?d|a|HTTP/1.1")
-		c.send(message("PUT", "HTTP://b:81/p?")).ok("PUT|HTTP://b:81/p?|/p||b:81|HTTP/1.1")
-		c.send(message("POST", "http://b?q")).ok("POST|http://b?q|/|q|b|HTTP/1.1")
-		c.send("\r\n", message("OPTIONS", "*")).ok("OPTIONS|*|*||a|HTTP/1.1")
+		c.send(requestText("PUT", "HTTP://b:81/p?")).ok("PUT|HTTP://b:81/p?|/p||b:81|HTTP/1.1")
+		c.send(requestText("POST", "http://b?q")).ok("POST|http://b?q|/|q|b|HTTP/1.1")
+		c.send("\r\n", requestText("OPTIONS", "*")).ok("OPTIONS|*|*||a|HTTP/1.1")
 		c.send("get //x HTTP/1.0\r\n\r\n").ok("get|//x|//x|||HTTP/1.0")
 	})
 }
@@ -68,7 +68,7 @@ func TestWholeBodyIsGathered(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c, body := s.serve(s.routes, nil).dial(), pattern(300<<10)
 		c.send(post("/", body)).ok("/" + body)
-		c.send(message("POST", "/", chunked), fmt.Sprintf("%x\r\n%s\r\n1;x=y\r\n!\r\n0\r\n\r\n", len(body), body)).ok("/" + body + "!")
+		c.send(requestText("POST", "/", chunked), fmt.Sprintf("%x\r\n%s\r\n1;x=y\r\n!\r\n0\r\n\r\n", len(body), body)).ok("/" + body + "!")
 		c.send(post("/", "")).ok("/")
 	})
 }
@@ -78,7 +78,7 @@ func TestTrailersStayApartFromHeaders(t *testing.T) {
 		c := s.serve(func(w *Response, r *Request) {
 			fmt.Fprint(w, r.ContentLength(), " ", r.Host(), " ", maps.Collect(r.Trailers()), r.Header("Sum"))
 		}, nil).dial()
-		c.send(message("POST", "/", chunked), "0\r\nHost: b\r\nSum:  7 \r\n\r\n").ok("-1 a map[Host:b Sum:7]")
+		c.send(requestText("POST", "/", chunked), "0\r\nHost: b\r\nSum:  7 \r\n\r\n").ok("-1 a map[Host:b Sum:7]")
 		c.send(post("/", "abc")).ok("3 a map[]")
 	})
 }
@@ -86,12 +86,12 @@ func TestTrailersStayApartFromHeaders(t *testing.T) {
 func TestExpectContinueIsAnsweredBeforeTheBody(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c := s.serve(s.routes, &Config{MaxBody: 5}).dial()
-		c.send(get("/ms/10"), message("POST", "/", "expect: 100-Continue", "Content-Length: 2"))
+		c.send(get("/ms/10"), requestText("POST", "/", "expect: 100-Continue", "Content-Length: 2"))
 		c.ok("/ms/10")
 		c.expect(http.StatusContinue, "")
 		c.send("hi").ok("/hi")
 		c.send(get("/none", "Expect: 100-continue")).ok("/none")
-		c.send(message("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(refusalOf(httpwire.ErrBodySize))
+		c.send(requestText("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(refusalOf(httpwire.ErrBodySize))
 	})
 }
 
@@ -106,11 +106,11 @@ func TestExpectContinueWaitsForOnBody(t *testing.T) {
 			s.loop.SetTimeout(time.Hour, func() { echoPieces(w, r) })
 		}, &Config{StreamBody: streamAll})
 
-		c := s.dial().send(message("POST", "/private", "Expect: 100-continue", "Content-Length: 2"))
+		c := s.dial().send(requestText("POST", "/private", "Expect: 100-continue", "Content-Length: 2"))
 		assert.True(t, c.expect(http.StatusForbidden, "").Close, "the body may or may not follow")
 		c.closed()
 
-		c = s.dial().send(message("POST", "/", "Expect: 100-continue", "Content-Length: 2"))
+		c = s.dial().send(requestText("POST", "/", "Expect: 100-continue", "Content-Length: 2"))
 		pass(time.Hour - time.Second)
 		c.silent()
 		c.expect(http.StatusContinue, "")
@@ -147,7 +147,7 @@ func TestIgnoredBodyIsNotTakenForARequest(t *testing.T) {
 		c.ok("/ms/5")
 		c.ok("/next")
 
-		for _, tooLong := range []string{post("/long", strings.Repeat(hidden, maxSkipped/len(hidden)+1)), message("POST", "/long", chunked)} {
+		for _, tooLong := range []string{post("/long", strings.Repeat(hidden, maxSkipped/len(hidden)+1)), requestText("POST", "/long", chunked)} {
 			c = s.dial().send(tooLong)
 			assert.True(t, c.ok("/long").Close)
 			c.closed()
@@ -173,7 +173,7 @@ func TestPausedBodyHoldsTheClientBackWithoutTimingOut(t *testing.T) {
 		}, &Config{StreamBody: streamAll}).dial()
 
 		const size = 4 << 20
-		sent := c.send(message("PUT", "/", fmt.Sprint("Content-Length: ", size))).flood("x", size)
+		sent := c.send(requestText("PUT", "/", fmt.Sprint("Content-Length: ", size))).flood("x", size)
 		assert.Less(t, sent, 1<<20)
 		before := received
 		pass(time.Hour)
@@ -205,7 +205,7 @@ func TestBadStreamedBodyIsRefusedAndReported(t *testing.T) {
 			s.routes(w, r)
 			r.OnBody(func([]byte, bool) {})
 		}, &Config{StreamBody: streamAll, MaxStreamedBody: 10})
-		start := message("POST", "/hold", chunked) + "6\r\nabcdef\r\n"
+		start := requestText("POST", "/hold", chunked) + "6\r\nabcdef\r\n"
 		s.dial().send(start, "zz\r\n", get("/hidden")).refused(refusalOf(httpwire.ErrChunkSize))
 		s.dial().send(start, "5\r\n").refused(refusalOf(httpwire.ErrBodySize))
 		s.dial().send(start).refused(errSlowBody)
@@ -230,7 +230,7 @@ func TestBadBodyCutsOffAReplyThatHasBegun(t *testing.T) {
 			w.Flush()
 			echoPieces(w, r)
 		}, &Config{StreamBody: streamAll}).dial()
-		body, err := io.ReadAll(c.send(message("POST", "/", chunked), "2\r\nhi\r\nzz\r\n").begin("POST").Body)
+		body, err := io.ReadAll(c.send(requestText("POST", "/", chunked), "2\r\nhi\r\nzz\r\n").begin("POST").Body)
 		assert.Equal(t, "hi", string(body))
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	})

@@ -6,7 +6,7 @@ import (
 	"net"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A Response is the reply to one request. Its methods must be called on the
@@ -102,7 +102,7 @@ func (w *Response) Write(p []byte) (int, error) { return write(w, p) }
 // WriteString is Write for a string.
 func (w *Response) WriteString(s string) (int, error) { return write(w, s) }
 
-func write[T httpwire.Text](w *Response, p T) (int, error) {
+func write[T message.Text](w *Response, p T) (int, error) {
 	x := w.use("http1.Response.Write")
 	if x == nil {
 		return 0, net.ErrClosed

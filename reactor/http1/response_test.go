@@ -57,7 +57,7 @@ func TestReplyFramingLeavesTheConnectionUsableOrClosesIt(t *testing.T) {
 		oldKept = "GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n"
 		kept    = true
 	)
-	plain, headOnly := get("/"), message("HEAD", "/")
+	plain, headOnly := get("/"), requestText("HEAD", "/")
 	for _, c := range []struct {
 		name, request string
 		handler       Handler

@@ -123,13 +123,15 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func get(target string, headers ...string) string { return message(http.MethodGet, target, headers...) }
-
-func post(target, body string, headers ...string) string {
-	return message(http.MethodPost, target, append(headers, "Content-Length: "+strconv.Itoa(len(body)))...) + body
+func get(target string, headers ...string) string {
+	return requestText(http.MethodGet, target, headers...)
 }
 
-func message(method, target string, headers ...string) string {
+func post(target, body string, headers ...string) string {
+	return requestText(http.MethodPost, target, append(headers, "Content-Length: "+strconv.Itoa(len(body)))...) + body
+}
+
+func requestText(method, target string, headers ...string) string {
 	return strings.Join(append([]string{method + " " + target + " HTTP/1.1", "Host: a"}, headers...), "\r\n") + "\r\n\r\n"
 }
 

@@ -7,7 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 const (
@@ -104,7 +105,7 @@ func (c *conn) writeHead(p []byte) {
 
 // interim sends a 1xx reply other than 101, as soon as the replies before it have
 // left. HTTP/1.0 has none. They are only hints, so a client that is behind is spared them.
-func (x *exchange) interim(status int, fields httpwire.Fields) {
+func (x *exchange) interim(status int, fields message.Fields) {
 	r := &x.reply
 	if status == http.StatusContinue {
 		x.head.Expects = false
@@ -146,7 +147,7 @@ func (x *exchange) sendHeld(body []byte) {
 }
 
 // sendBody writes a piece of a reply whose head has left.
-func sendBody[T httpwire.Text](x *exchange, p T) (err error) {
+func sendBody[T message.Text](x *exchange, p T) (err error) {
 	if len(p) == 0 {
 		return nil // An empty chunk would end the body.
 	}

@@ -45,7 +45,7 @@ func TestFileRangesKeepTheirPlaceInTheBody(t *testing.T) {
 				_, _ = w.WriteString(">")
 			}, nil).dial()
 			c.send(get("/file")).ok(want)
-			c.send(get("/ms/1"), message("HEAD", "/file"), get("/file")).ok("/ms/1")
+			c.send(get("/ms/1"), requestText("HEAD", "/file"), get("/file")).ok("/ms/1")
 			assert.Equal(t, http.StatusOK, c.begin("HEAD").StatusCode)
 			c.ok(want)
 			synctest.Wait()

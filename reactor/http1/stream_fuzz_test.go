@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/evloop/evloop/reactor/internal/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -75,8 +75,8 @@ func converse(t *testing.T, faults *reactortest.Faults, pieces ...string) (repli
 	return replies, methods
 }
 
-var conversation = get("/later") + get("/flush?a") + message("HEAD", "/%41") + post("/later", "hi", "Expect: 100-continue") +
-	"\r\n" + message("PUT", "/pieces", chunked) + "2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n" +
+var conversation = get("/later") + get("/flush?a") + requestText("HEAD", "/%41") + post("/later", "hi", "Expect: 100-continue") +
+	"\r\n" + requestText("PUT", "/pieces", chunked) + "2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n" +
 	"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n" + get("/", "Upgrade: x") + get("/", "Bad : 1")
 
 func TestSplitAtAnyOffsetGivesTheSameReplies(t *testing.T) {
@@ -96,7 +96,7 @@ func FuzzServerRepliesAlikeOnAFaultyNetwork(f *testing.F) {
 	f.Add(strings.Repeat(get("/later/flush"), 4)+get("/flush"), uint64(218)) // a stream that ends before its turn
 	for _, request := range []string{
 		"\n" + getHead + "\r\n", "GET / HTTP/1.1\nHost: a\n\n", getHead + "\n", "GET / HTTP/1.0\r\n\r\n",
-		message("OPTIONS", "*"), get("http://b?q"), get("/", "Content-Length: 2") + "hi",
+		requestText("OPTIONS", "*"), get("http://b?q"), get("/", "Content-Length: 2") + "hi",
 		chunkedHead + "2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n",
 	} {
 		f.Add(request+post("/pieces/flush", "hi")+strings.Repeat(get("/later/flush"), 4), uint64(0))

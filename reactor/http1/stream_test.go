@@ -86,7 +86,7 @@ func TestStreamThatIgnoresFullIsAborted(t *testing.T) {
 
 func TestFlushedReplyToHEADIsComplete(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		c := s.serve(s.routes, nil).dial().send(message("HEAD", "/hold"), get("/next"))
+		c := s.serve(s.routes, nil).dial().send(requestText("HEAD", "/hold"), get("/next"))
 		s.onLoop(func() { s.held[0].Flush() })
 		assert.Equal(t, http.StatusOK, c.begin("HEAD").StatusCode)
 		c.ok("/next")

@@ -21,7 +21,7 @@ func TestTimeouts(t *testing.T) {
 			}()
 		}
 	}
-	sized := message("PUT", "/", "Content-Length: 999999")
+	sized := requestText("PUT", "/", "Content-Length: 999999")
 	for name, c := range map[string]struct {
 		start string
 		then  func(*client)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // parsed is one request as the parser saw it.
@@ -244,8 +246,8 @@ func TestWordwiseScanAgreesWithBytewiseScan(t *testing.T) {
 			for b := range 256 {
 				p := bytes.Repeat([]byte{filler}, 40)
 				p[at] = byte(b)
-				if want, got := skip(p, 0, valueByte), skipValue(p, 0); got != want {
-					t.Fatalf("skipValue(%q) = %d, want %d", p, got, want)
+				if want, got := message.Skip(p, 0, message.ValueByte), message.SkipValue(p, 0); got != want {
+					t.Fatalf("message.SkipValue(%q) = %d, want %d", p, got, want)
 				}
 			}
 		}

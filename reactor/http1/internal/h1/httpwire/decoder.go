@@ -3,6 +3,8 @@ package httpwire
 import (
 	"bytes"
 	"math"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 const (
@@ -30,7 +32,7 @@ type Decoder struct {
 	left     int64        // of this chunk, or of a sized body
 	allowed  int64        // how much more the limit admits
 	excess   int64        // framing bytes that no data has made up for
-	trailers Fields
+	trailers message.Fields
 	part     bodyPart
 	chunked  bool
 }
@@ -59,7 +61,7 @@ func (d *Decoder) Left() int64 {
 }
 
 // Trailers returns the fields that followed a chunked body. They are a copy.
-func (d *Decoder) Trailers() Fields { return d.trailers }
+func (d *Decoder) Trailers() message.Fields { return d.trailers }
 
 // Next consumes n bytes of data, of which piece is body. It needs the rest again,
 // with more, when n is 0.
@@ -98,11 +100,11 @@ func (d *Decoder) readChunkEnd(data []byte) (int, *Error) {
 }
 
 func (d *Decoder) readChunkLine(data []byte, maxExcess int) (int, *Error) {
-	if len(data) > 0 && unhex(data[0]) < 0 {
+	if len(data) > 0 && message.Unhex(data[0]) < 0 {
 		return 0, ErrChunkSize
 	}
 	data = data[:min(len(data), maxChunkLine)]
-	end := skipValue(data, d.scan.Pos)
+	end := message.SkipValue(data, d.scan.Pos)
 	d.scan.Pos = end
 	if ok, err := lineEnds(data[end:], ErrChunkExt); !ok {
 		if err == nil && len(data) == maxChunkLine {
@@ -151,13 +153,13 @@ func (d *Decoder) readTrailers(data []byte, limit int) (int, *Error) {
 // parseChunkLine returns a chunk's size. Extensions mean nothing to us, but a
 // malformed one may end elsewhere for a proxy, so they are checked.
 func parseChunkLine(line []byte) (size int64, err *Error) {
-	for ; len(line) > 0 && unhex(line[0]) >= 0; line = line[1:] {
+	for ; len(line) > 0 && message.Unhex(line[0]) >= 0; line = line[1:] {
 		if size > math.MaxInt64>>4 {
 			return 0, ErrChunkSize
 		}
-		size = size<<4 | int64(unhex(line[0]))
+		size = size<<4 | int64(message.Unhex(line[0]))
 	}
-	if len(line) > 0 && !bytes.HasPrefix(skipBlanks(line), []byte(";")) {
+	if len(line) > 0 && !bytes.HasPrefix(message.SkipBlanks(line), []byte(";")) {
 		return 0, ErrChunkSize
 	}
 	for len(line) > 0 {
@@ -171,24 +173,24 @@ func parseChunkLine(line []byte) (size int64, err *Error) {
 
 // cutExtension takes ;name or ;name=value off p (RFC 9112, section 7.1.1).
 func cutExtension(p []byte) (rest []byte, ok bool) {
-	if p, ok = bytes.CutPrefix(skipBlanks(p), []byte(";")); !ok {
+	if p, ok = bytes.CutPrefix(message.SkipBlanks(p), []byte(";")); !ok {
 		return nil, false
 	}
-	if p, ok = cutToken(skipBlanks(p)); !ok {
+	if p, ok = cutToken(message.SkipBlanks(p)); !ok {
 		return nil, false
 	}
-	value, ok := bytes.CutPrefix(skipBlanks(p), []byte("="))
+	value, ok := bytes.CutPrefix(message.SkipBlanks(p), []byte("="))
 	if !ok {
 		return p, true
 	}
-	if value = skipBlanks(value); len(value) > 0 && value[0] == '"' {
+	if value = message.SkipBlanks(value); len(value) > 0 && value[0] == '"' {
 		return cutQuoted(value)
 	}
 	return cutToken(value)
 }
 
 func cutToken(p []byte) (rest []byte, ok bool) {
-	end := skip(p, 0, tokenByte)
+	end := message.Skip(p, 0, message.TokenByte)
 	return p[end:], end > 0
 }
 

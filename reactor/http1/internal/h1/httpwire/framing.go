@@ -1,5 +1,7 @@
 package httpwire
 
+import "github.com/evloop/evloop/reactor/http1/internal/message"
+
 // Framing is what a head says of where its body ends, and of what follows it.
 // Set HTTP10, give Note every field, and then call Settle.
 type Framing struct {
@@ -16,11 +18,11 @@ type Framing struct {
 // Note takes in a field, if it is one of those that frame a message.
 func (f *Framing) Note(name, value []byte) *Error {
 	switch {
-	case len(name) == len("Connection") && EqualFold(name, "Connection"):
+	case len(name) == len("Connection") && message.EqualFold(name, "Connection"):
 		f.noteConnection(value)
-	case len(name) == len("Content-Length") && EqualFold(name, "Content-Length"):
-		return f.noteLength(TrimBlanks(value))
-	case len(name) == len("Transfer-Encoding") && EqualFold(name, "Transfer-Encoding"):
+	case len(name) == len("Content-Length") && message.EqualFold(name, "Content-Length"):
+		return f.noteLength(message.TrimBlanks(value))
+	case len(name) == len("Transfer-Encoding") && message.EqualFold(name, "Transfer-Encoding"):
 		return f.noteCodings(value)
 	}
 	return nil
@@ -31,12 +33,12 @@ func (f *Framing) noteConnection(list []byte) {
 		f.keepAlive = true
 		return
 	}
-	f.keepAlive = f.keepAlive || ListHas(list, "keep-alive")
-	f.Last = f.Last || ListHas(list, "close")
+	f.keepAlive = f.keepAlive || message.ListHas(list, "keep-alive")
+	f.Last = f.Last || message.ListHas(list, "close")
 }
 
 func (f *Framing) noteLength(value []byte) *Error {
-	length, ok := ParseLength(value)
+	length, ok := message.ParseLength(value)
 	if !ok || f.HasLength {
 		return ErrLength
 	}
@@ -50,10 +52,10 @@ func (f *Framing) noteCodings(list []byte) *Error {
 	}
 	for more := true; more; {
 		var coding []byte
-		if coding, list, more = CutItem(list); f.chunked || len(coding) == 0 {
+		if coding, list, more = message.CutItem(list); f.chunked || len(coding) == 0 {
 			return ErrCodings
 		}
-		f.chunked = EqualFold(coding, "chunked")
+		f.chunked = message.EqualFold(coding, "chunked")
 		f.otherCoding = f.otherCoding || !f.chunked
 	}
 	return nil

@@ -1,5 +1,7 @@
 package httpwire
 
+import "github.com/evloop/evloop/reactor/http1/internal/message"
+
 // maxMethod is well above the longest registered method, which has 17 bytes.
 const maxMethod = 64
 
@@ -95,7 +97,7 @@ func (h *RequestHead) Salvage(data []byte) []byte {
 }
 
 // Fields returns the lines of the header section that have been parsed.
-func (h *RequestHead) Fields(data []byte) Fields { return data[h.fields:h.scan.End()] }
+func (h *RequestHead) Fields(data []byte) message.Fields { return data[h.fields:h.scan.End()] }
 
 func (h *RequestHead) parseLine(data []byte, maxTarget int) (err *Error) {
 	if h.part == inMethod {
@@ -113,7 +115,7 @@ func (h *RequestHead) parseLine(data []byte, maxTarget int) (err *Error) {
 func (h *RequestHead) parseMethod(data []byte) *Error {
 	const tlsHandshake = 0x16
 	for {
-		i := skip(data, h.scan.Pos, tokenByte)
+		i := message.Skip(data, h.scan.Pos, message.TokenByte)
 		h.scan.Pos = i
 		switch size := i - h.Method.From; {
 		case size > maxMethod:
@@ -141,10 +143,10 @@ func (h *RequestHead) parseMethod(data []byte) *Error {
 }
 
 func (h *RequestHead) parseTarget(data []byte, maxTarget int) *Error {
-	i := skip(data, h.scan.Pos, pathByte)
+	i := message.Skip(data, h.scan.Pos, message.PathByte)
 	if i < len(data) && data[i] != ' ' {
 		h.plainPath = false
-		i = skip(data, i, queryByte)
+		i = message.Skip(data, i, message.QueryByte)
 	}
 	h.scan.Pos = i
 	switch {
@@ -167,7 +169,7 @@ func (h *RequestHead) parseVersion(data []byte) *Error {
 	version := data[at:min(len(data), at+len(pattern))]
 	if string(version) != "HTTP/1.1" {
 		for i, b := range version {
-			if b != pattern[i] && (pattern[i] != '0' || !isDigit(b)) {
+			if b != pattern[i] && (pattern[i] != '0' || !message.IsDigit(b)) {
 				return ErrRequestLine
 			}
 		}
@@ -196,11 +198,11 @@ func (h *RequestHead) Is(data []byte, method string) bool {
 // noteField takes in the fields that concern the server itself.
 func (h *RequestHead) noteField(name, value []byte) *Error {
 	switch {
-	case len(name) == len("Host") && EqualFold(name, "Host"):
-		return h.noteHost(TrimBlanks(value))
-	case len(name) == len("Expect") && EqualFold(name, "Expect"):
-		return h.noteExpectation(TrimBlanks(value))
-	case len(name) == len("Upgrade") && EqualFold(name, "Upgrade"):
+	case len(name) == len("Host") && message.EqualFold(name, "Host"):
+		return h.noteHost(message.TrimBlanks(value))
+	case len(name) == len("Expect") && message.EqualFold(name, "Expect"):
+		return h.noteExpectation(message.TrimBlanks(value))
+	case len(name) == len("Upgrade") && message.EqualFold(name, "Upgrade"):
 		h.HasUpgrade = !h.HTTP10
 		return nil
 	}
@@ -211,7 +213,7 @@ func (h *RequestHead) noteHost(value []byte) *Error {
 	switch {
 	case h.hasHost:
 		return ErrTwoHosts
-	case !validHostField(value):
+	case !message.ValidHostField(value):
 		return ErrHost
 	}
 	h.hasHost = true
@@ -222,7 +224,7 @@ func (h *RequestHead) noteExpectation(value []byte) *Error {
 	switch {
 	case h.HTTP10 || len(value) == 0:
 		return nil
-	case !EqualFold(value, "100-continue"):
+	case !message.EqualFold(value, "100-continue"):
 		return ErrExpect
 	}
 	h.Expects = true
@@ -240,4 +242,8 @@ func (h *RequestHead) conclude() *Error {
 	}
 	h.Expects = h.Expects && h.Length != 0
 	return err
+}
+
+func hasPrefix(p []byte, prefix string) bool {
+	return len(p) >= len(prefix) && string(p[:len(prefix)]) == prefix
 }

@@ -1,21 +1,13 @@
 package httpwire
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+)
 
 // CRLF ends a line, and the data of a chunk.
 const CRLF = "\r\n"
-
-// AppendField adds a field line to dst. The name must be a token. Control
-// characters in the value become spaces, so that it cannot split a message.
-func AppendField[N, V Text](dst []byte, name N, value V) []byte {
-	dst = append(append(dst, name...), ": "...)
-	start := len(dst)
-	dst = append(dst, value...)
-	for i := skipValue(dst, start); i < len(dst); i = skipValue(dst, i) {
-		dst[i] = ' '
-	}
-	return append(dst, CRLF...)
-}
 
 // AppendLength adds a Content-Length line to dst.
 func AppendLength(dst []byte, n int64) []byte {
@@ -33,6 +25,6 @@ func AppendChunkSize(dst []byte, n int64) []byte {
 }
 
 // AppendLastChunk adds the end of a chunked body, with its trailers.
-func AppendLastChunk(dst []byte, trailers Fields) []byte {
+func AppendLastChunk(dst []byte, trailers message.Fields) []byte {
 	return append(append(append(dst, "0"+CRLF...), trailers...), CRLF...)
 }

@@ -3,6 +3,8 @@ package httpwire
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // Nearly every request is written in the same tidy way. The functions here take
@@ -16,18 +18,18 @@ func (h *RequestHead) parseUsualStart(data []byte, maxTarget int) bool {
 	if !hasPrefix(data, method+"/") {
 		return false
 	}
-	path := Span{len(method), skip(data, len(method+"/"), pathByte)}
+	path := Span{len(method), message.Skip(data, len(method+"/"), message.PathByte)}
 	target := path
 	if path.To < len(data) && data[path.To] == '?' {
-		target.To = skip(data, path.To, queryByte)
+		target.To = message.Skip(data, path.To, message.QueryByte)
 	}
 	if target.To-target.From > maxTarget || !hasPrefix(data[target.To:], middle) {
 		return false
 	}
 	host := target.To + len(middle)
-	end := skip(data, host, hostByte)
+	end := message.Skip(data, host, message.HostByte)
 	if end > host && end < len(data) && data[end] == ':' {
-		end = skipDigits(data, end+1)
+		end = message.SkipDigits(data, end+1)
 	}
 	if !hasPrefix(data[end:], CRLF) {
 		return false
@@ -66,8 +68,8 @@ func (h *RequestHead) parseUsualFields(data []byte) *Error {
 			}
 			colon += 8
 		}
-		colon = skip(data, colon, tokenByte)
-		end := nextControl(data, colon)
+		colon = message.Skip(data, colon, message.TokenByte)
+		end := message.NextControl(data, colon)
 		if end+2 > len(data) || binary.LittleEndian.Uint16(data[end:]) != crlfWord || colon == line || data[colon] != ':' {
 			break
 		}
@@ -87,32 +89,6 @@ const (
 	ones     = 0x0101010101010101 // the lowest bit of each byte of a word
 	highs    = 0x8080808080808080 // and the top bit
 )
-
-// nextControl returns the index of the first control character from i on, or len(p).
-// It looks at sixteen bytes at a time, since values make up most of a request.
-func nextControl(p []byte, i int) int {
-	for rest := p[i:]; len(rest) >= 16; rest = rest[16:] {
-		low, high := controlsIn(binary.LittleEndian.Uint64(rest)), controlsIn(binary.LittleEndian.Uint64(rest[8:]))
-		if low|high != 0 {
-			if low != 0 {
-				return i + bits.TrailingZeros64(low)/8
-			}
-			return i + 8 + bits.TrailingZeros64(high)/8
-		}
-		i += 16
-	}
-	for i < len(p) && p[i] >= ' ' && p[i] != 0x7f {
-		i++
-	}
-	return i
-}
-
-// controlsIn sets the top bit of each byte that is below a space, or is DEL. Adding
-// one within seven bits turns DEL into 0, and so one comparison finds both.
-func controlsIn(word uint64) uint64 {
-	next := (word&^highs + ones) | highs
-	return ^(next - ones*(' '+1) | word) & highs
-}
 
 // notNameLike sets the top bit of each byte that is neither a letter nor a hyphen.
 // Each sum below carries into a byte's top bit if the byte is past a bound.

@@ -3,6 +3,8 @@ package httpwire
 import (
 	"bytes"
 	"math"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // The faults that only a reply can have.
@@ -58,7 +60,7 @@ func (h *ReplyHead) Parse(data []byte, limit int) (n int, err *Error) {
 func (h *ReplyHead) parseStatusLine(data []byte) *Error {
 	const size, statusAt = len(statusPattern), len("HTTP/1.0 ")
 	for i, b := range data[:min(len(data), size)] {
-		if b != statusPattern[i] && (statusPattern[i] != '0' || !isDigit(b)) || i == statusAt && b == '0' {
+		if b != statusPattern[i] && (statusPattern[i] != '0' || !message.IsDigit(b)) || i == statusAt && b == '0' {
 			return ErrStatusLine
 		}
 	}
@@ -68,13 +70,13 @@ func (h *ReplyHead) parseStatusLine(data []byte) *Error {
 	// The reason means nothing, and many servers leave it out together with its space.
 	h.scan.Pos = max(h.scan.Pos, size)
 	if data[size] == ' ' {
-		h.scan.Pos = skipValue(data, h.scan.Pos)
+		h.scan.Pos = message.SkipValue(data, h.scan.Pos)
 	}
 	ending, err := h.scan.LineEnd(data[h.scan.Pos:], ErrStatusLine)
 	if ending == 0 {
 		return err
 	}
-	status, _ := ParseLength(data[statusAt:size])
+	status, _ := message.ParseLength(data[statusAt:size])
 	h.Status, h.HTTP10, h.fields = int(status), data[len("HTTP/1.")] == '0', h.scan.Pos+ending
 	h.scan.Begin(h.fields)
 	return nil
@@ -82,11 +84,11 @@ func (h *ReplyHead) parseStatusLine(data []byte) *Error {
 
 func (h *ReplyHead) noteField(name, value []byte) *Error {
 	switch {
-	case len(name) == len("Keep-Alive") && EqualFold(name, "Keep-Alive"):
+	case len(name) == len("Keep-Alive") && message.EqualFold(name, "Keep-Alive"):
 		h.noteKeepAlive(value)
-	case h.HasLength && EqualFold(name, "Content-Length"):
+	case h.HasLength && message.EqualFold(name, "Content-Length"):
 		// Layered servers repeat it, and that leaves no doubt (RFC 9110, section 8.6).
-		if length, ok := ParseLength(TrimBlanks(value)); ok && length == h.Length {
+		if length, ok := message.ParseLength(message.TrimBlanks(value)); ok && length == h.Length {
 			return nil
 		}
 	}
@@ -96,15 +98,17 @@ func (h *ReplyHead) noteField(name, value []byte) *Error {
 func (h *ReplyHead) noteKeepAlive(list []byte) {
 	for more := true; more; {
 		var item []byte
-		item, list, more = CutItem(list)
-		if name, value, _ := bytes.Cut(item, []byte("=")); EqualFold(name, "timeout") {
-			h.KeepAlive, _ = ParseLength(value)
+		item, list, more = message.CutItem(list)
+		if name, value, _ := bytes.Cut(item, []byte("=")); message.EqualFold(name, "timeout") {
+			h.KeepAlive, _ = message.ParseLength(value)
 		}
 	}
 }
 
 // Fields returns the header section of data, which has been parsed to the end.
-func (h *ReplyHead) Fields(data []byte) Fields { return Fields(data[h.fields:h.scan.End()]) }
+func (h *ReplyHead) Fields(data []byte) message.Fields {
+	return message.Fields(data[h.fields:h.scan.End()])
+}
 
 // Interim reports whether another reply to the same request follows this one.
 func (h *ReplyHead) Interim() bool { return h.Status < 200 && h.Status != 101 }
