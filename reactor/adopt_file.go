@@ -12,18 +12,26 @@ import (
 // fileNetwork is the network of an adopted file's addresses. Their text is its name.
 const fileNetwork = "file"
 
-// AdoptFile serves a pipe, FIFO, terminal or regular file as a connection, such as [os.Stdin], whichever of
-// those it is. The loop takes a duplicate of the descriptor, so the caller may close f at once, and must
-// close it for the reader of a pipe to see the end. A nil cfg means the defaults.
+// AdoptFile serves a pipe, FIFO, terminal or regular file as a connection. It works on [os.Stdin], whichever
+// of those that is. The loop uses a duplicate of the descriptor, so the caller may close f at once, and must
+// close it before the reader of a pipe can see the end. A nil cfg means the defaults.
 //
-// Without TLS the connection is open already, so it can be written and closed straight away. OnOpen comes
-// when the running callback has returned, unless that has closed it. If the error is not nil, h gets no call.
+// Without TLS the connection is already open, so it can be written and closed straight away. OnOpen comes
+// when the running callback has returned, unless that callback closed it. If the error is not nil, h is never called.
 //
-// The mode of f is never changed. If it is not non-blocking, or cannot be polled, its reads and writes run on
-// goroutines, so the loop does not wait for them. A file that can only be read closes by itself after OnEOF.
-// One that can only be written gives no OnEOF until [Conn.CloseWrite]; standard output and standard error
-// count as such. [Conn.Close] does not wait for the input to end, and [Conn.Abort] looks like a plain end
-// to the reader of a pipe.
+// The mode of f is never changed. If f is blocking, or cannot be polled, its reads and writes run on
+// goroutines, so the loop does not wait for them.
+//
+// An input, which is a file that can only be read, closes by itself after OnEOF. An output stays open until
+// you close it, and gives no OnEOF before [Conn.CloseWrite]. These are outputs:
+//
+//   - a file that can only be written;
+//   - standard output and standard error;
+//   - a regular file that is open both ways, if it has nothing left to read (as from [os.Create]), was opened
+//     with O_APPEND, or has been written through this connection. What it held when it was adopted is still read.
+//
+// [Conn.Close] does not wait for the input to end. A pipe has no reset, so its reader cannot tell
+// [Conn.Abort] from a normal end. Package process therefore kills a child whose input is aborted.
 //
 // On Windows and on virtual time it returns [errors.ErrUnsupported].
 func (l *Loop) AdoptFile(f *os.File, h Handler, cfg *AdoptConfig) (*Conn, error) {
@@ -59,7 +67,8 @@ func (l *Loop) registerFile(f *os.File, config *AdoptConfig) (fd int, writable b
 		return -1, false, err
 	}
 	l.busiest = l.driver
-	if fd, writable, err = files.AdoptFile(f, l.spawn); err != nil {
+	fd, writable, err = files.AdoptFile(f, l.spawn)
+	if err != nil {
 		return -1, false, err
 	}
 	if err := l.register(fd, nil, poller.Read); err != nil {
@@ -70,8 +79,5 @@ func (l *Loop) registerFile(f *os.File, config *AdoptConfig) (fd int, writable b
 }
 
 // endsWithInput reports whether c is a file that has no use once it has been read.
-// A Pipe still needs it, until the other side has ended too.
-func (c *Conn) endsWithInput() bool {
-	_, piped := c.handler.(*pipeEnd)
-	return c.readOnly && !piped
-}
+// A file that is spliced to another connection is one side of a relay, and the relay decides when to close it.
+func (c *Conn) endsWithInput() bool { return c.readOnly && c.more().splice.to == nil }

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,4 +129,41 @@ func TestFileThatCannotBeAdoptedSaysWhy(t *testing.T) {
 	require.NoError(t, r.Close())
 	_, err = r.AdoptFile(os.Stdin, nil, nil)
 	assert.ErrorIs(t, err, reactor.ErrClosed)
+}
+
+func TestRegularFileThatIsAnOutputStaysOpenUntilItIsClosed(t *testing.T) {
+	for name, c := range map[string]struct {
+		flag             int
+		old, early, want string
+	}{
+		"new":      {os.O_RDWR | os.O_TRUNC, "", "", "late"},
+		"appended": {os.O_RDWR | os.O_APPEND, "old ", "", "old late"},
+		"written":  {os.O_RDWR, "old ", "new ", "new late"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, p, path := withFiles(t), new(probe), filepath.Join(t.TempDir(), "file")
+			require.NoError(t, os.WriteFile(path, []byte(c.old), 0o600))
+			conn := r.adoptPath(path, c.flag, p)
+			_, _ = conn.WriteString(c.early)
+			r.SetTimeout(20*time.Millisecond, func() {
+				assert.NotContains(t, p.events, "eof")
+				_, err := conn.WriteString("late")
+				assert.NoError(t, err)
+				assert.NoError(t, conn.CloseWrite())
+			})
+			r.mustRun()
+			assert.NoError(t, p.err)
+			written, err := os.ReadFile(path)
+			require.NoError(t, err)
+			assert.Equal(t, c.want, string(written))
+		})
+	}
+}
+
+func TestRegularFileThatIsOpenBothWaysAndOnlyReadComesToItsEnd(t *testing.T) {
+	r, p, path := withFiles(t), new(probe), filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte("content"), 0o600))
+	r.adoptPath(path, os.O_RDWR, p)
+	r.mustRun()
+	assert.Equal(t, []string{"open", "data", "eof", "close"}, p.events)
 }

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// pipeConfig lets a child take its input as late as it likes. A pipe has no reset, so a close that timed out
-// would pass for the end of that input. The child's exit, or the loop's end, bounds the wait instead.
+// pipeConfig lets a child take its input as late as it likes. A close that timed out would
+// kill the child. The child's exit, or the loop's end, bounds the wait instead.
 var pipeConfig = reactor.AdoptConfig{ConnConfig: reactor.ConnConfig{CloseTimeout: 100 * 365 * 24 * time.Hour}}
 
 // plumbing makes the pipes of one child. After the first failure it makes no more.
@@ -82,4 +83,12 @@ func (p *plumbing) abort() {
 	for _, c := range p.conns {
 		c.Abort(p.err)
 	}
+}
+
+// guard has stopReader called before the open pipe c is closed without an orderly end.
+func guard(c *reactor.Conn, stopReader func()) (g seam.PipeGuard) {
+	files := seam.Inside(c.Loop()).Driver().(seam.Files)
+	raw, _ := c.SyscallConn() // Neither call fails on an open connection.
+	_ = raw.Control(func(fd uintptr) { g = files.GuardPipe(int(fd), stopReader) })
+	return g
 }

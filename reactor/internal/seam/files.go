@@ -8,4 +8,16 @@ type Files interface {
 	// as it is. What would block runs on goroutines that spawn starts. After an EAGAIN, the next Send or
 	// SendBuffers must begin with the same bytes.
 	AdoptFile(f *os.File, spawn func(func())) (fd int, writable bool, err error)
+	// GuardPipe watches the writing end of a pipe that AdoptFile has returned. A pipe has no reset, so its reader
+	// takes any close for the end of the input. Unless ShutdownWrite has been called, CloseSocket therefore calls
+	// stopReader first, if the pipe still has a reader.
+	GuardPipe(fd int, stopReader func()) PipeGuard
+}
+
+// A PipeGuard answers questions about a guarded pipe, also after it has been closed.
+type PipeGuard interface {
+	// Written reports whether anything has been sent.
+	Written() bool
+	// ReaderExpectsMore reports whether the pipe has a reader, and has not been ended or closed.
+	ReaderExpectsMore() bool
 }

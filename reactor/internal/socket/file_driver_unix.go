@@ -43,6 +43,13 @@ func (d *fileDriver) AdoptFile(original *os.File, spawn func(func())) (fd int, w
 	return f.fd, f.writes, nil
 }
 
+// GuardPipe implements seam.Files.
+func (d *fileDriver) GuardPipe(fd int, stopReader func()) seam.PipeGuard {
+	f := d.file(fd)
+	f.stopReader = stopReader
+	return f
+}
+
 func (d *fileDriver) Add(fd int, t poller.Token, i poller.Interest) error {
 	f := d.file(fd)
 	if f == nil {
@@ -57,7 +64,8 @@ func (d *fileDriver) Add(fd int, t poller.Token, i poller.Interest) error {
 
 func (d *fileDriver) Modify(fd int, t poller.Token, i poller.Interest) error {
 	if f := d.file(fd); f != nil {
-		if f.token, f.interest = t, i; f.relay != nil {
+		f.token, f.interest = t, i
+		if f.relay != nil {
 			return nil
 		}
 		i = f.kernelInterest()
@@ -67,7 +75,8 @@ func (d *fileDriver) Modify(fd int, t poller.Token, i poller.Interest) error {
 
 func (d *fileDriver) Remove(fd int) error {
 	if f := d.file(fd); f != nil {
-		if f.interest = 0; f.relay != nil {
+		f.interest = 0
+		if f.relay != nil {
 			return nil
 		}
 	}
@@ -152,6 +161,10 @@ func (d *fileDriver) CloseSocket(fd int, reset bool) {
 		return
 	}
 	d.files[fd] = nil
+	if f.ReaderExpectsMore() {
+		f.stopReader()
+	}
+	f.stopReader = nil
 	if f.mode&fs.ModeSocket != 0 {
 		d.expose(fd)
 		d.prepareClose(fd, reset)

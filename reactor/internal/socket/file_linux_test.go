@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // A fileUser collects the input of a file, and how it ended.
@@ -272,6 +273,39 @@ func TestTerminalGivesLinesUntilControlDAndStaysBlocking(t *testing.T) {
 	assert.Equal(t, "typed\n", u.input.String())
 	assert.Equal(t, before, flagsOf(t, program))
 
+	next := make([]byte, 5)
+	_, err = io.ReadFull(program, next)
+	require.NoError(t, err)
+	assert.Equal(t, "next\n", string(next))
+}
+
+func TestControlDEndsANonblockingTerminal(t *testing.T) {
+	keyboard, program := openTerminal(t)
+	require.NoError(t, unix.SetNonblock(int(program.Fd()), true))
+	u := adoptFile(t, program)
+	u.requireIdle()
+	_, err := keyboard.WriteString("typed\n\x04")
+	require.NoError(t, err)
+	assert.NoError(t, u.untilClosed())
+	assert.Equal(t, "typed\n", u.input.String())
+}
+
+func TestTerminalThatPollRefusesIsWaitedForAndLeftAloneAfterClose(t *testing.T) {
+	socket.RefusePolls(t)
+	keyboard, program := openTerminal(t)
+	u := adoptFile(t, program)
+	u.requireIdle()
+	_, _ = u.conn.WriteString("prompt")
+	_, err := keyboard.WriteString("first\n")
+	require.NoError(t, err)
+	u.until(func() bool { return u.input.String() == "first\n" })
+	u.requireIdle()
+	require.NoError(t, u.conn.Close())
+	require.NoError(t, u.untilClosed())
+	require.NoError(t, u.loop.Close())
+
+	_, err = keyboard.WriteString("next\nlast\n")
+	require.NoError(t, err)
 	next := make([]byte, 5)
 	_, err = io.ReadFull(program, next)
 	require.NoError(t, err)

@@ -73,7 +73,8 @@ func (r *relay) start(t *errand, work func()) {
 func (t *errand) report(size int) []byte {
 	size = min(size, len(t.data))
 	reported := t.data[:size]
-	if t.data = t.data[size:]; len(t.data) == 0 {
+	t.data = t.data[size:]
+	if len(t.data) == 0 {
 		t.data = nil
 	}
 	return reported
@@ -88,11 +89,11 @@ func (r *relay) recv(p []byte) (int, error) {
 		return 0, nil
 	case t.err != nil:
 		return 0, t.err
-	case r.poll(unix.POLLIN, 0):
+	case r.poll(t, unix.POLLIN, 0):
 		r.start(t, r.read)
 	default:
 		// The loop may have paused by the time that there is input, so it is asked again before that is taken.
-		r.start(t, func() { r.poll(unix.POLLIN, -1) })
+		r.start(t, func() { r.poll(t, unix.POLLIN, -1) })
 	}
 	return 0, syscall.EAGAIN
 }
@@ -137,22 +138,23 @@ func (r *relay) write(data []byte) {
 	case runtime.GOOS == "linux":
 		piece = 4096
 	}
-	for timeout := -1; written < len(data) && r.out.err == nil && r.poll(unix.POLLOUT, timeout); timeout = 0 {
+	for timeout := -1; written < len(data) && r.out.err == nil && r.poll(&r.out, unix.POLLOUT, timeout); timeout = 0 {
 		n, err := r.file.write(data[written:min(written+piece, len(data))])
-		if written += n; !errors.Is(err, syscall.EAGAIN) {
+		written += n
+		if !errors.Is(err, syscall.EAGAIN) {
 			r.out.err = err
 		}
 	}
 	r.out.data = data[:written]
 }
 
-// poll reports whether the file is ready, and gives up when the relay is closed.
-// A file that cannot be polled counts as ready, so that the call on it decides.
-func (r *relay) poll(event int16, timeout int) bool {
+// poll reports whether the file is ready, and gives up when the relay is closed. If the file
+// cannot be waited for, t fails: a read or write without the wait could outlive the connection.
+func (r *relay) poll(t *errand, event int16, timeout int) bool {
 	states := [2]unix.PollFd{{Fd: int32(r.file.fd), Events: event}, {Fd: int32(r.closing), Events: unix.POLLIN}}
-	for {
-		if _, err := unix.Poll(states[:], timeout); !errors.Is(err, syscall.EINTR) {
-			return err != nil || states[0].Revents != 0
-		}
+	if err := pollFiles(states[:], timeout); err != nil {
+		t.err = err
+		return false
 	}
+	return states[0].Revents != 0
 }

@@ -27,10 +27,16 @@ type file struct {
 	mode   fs.FileMode
 
 	reads, writes bool
+	written       bool // send has been called
 	ended         bool // it could only be written, and that is over
 	// A regular file that is open both ways is read by position, and no further than it
 	// went when it was adopted. So reading neither moves the writes nor meets them.
 	readAt, readEnd int64
+	// keepsOpen says that such a file is an output. The end of its input is then not reported
+	// until the writing is over too, because a handler would close the file in response.
+	keepsOpen bool
+
+	stopReader func() // see seam.Files.GuardPipe; nil once the pipe has been ended or closed
 
 	token    poller.Token
 	interest poller.Interest
@@ -61,6 +67,7 @@ func openFile(original *os.File) (*file, error) {
 		if f.readsByPosition() {
 			f.readAt, _ = unix.Seek(int(fd), 0, io.SeekCurrent) // cannot fail on a regular file
 			f.readEnd = max(f.readAt, info.Size())
+			f.keepsOpen = int(fd) != unix.Stdin && (f.readAt == f.readEnd || flags&unix.O_APPEND != 0)
 		}
 		f.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, unix.Stderr+1)
 	})
@@ -85,7 +92,8 @@ func (f *file) startRelay() (err error) {
 	if f.relay != nil {
 		return nil
 	}
-	if f.relay, err = newRelay(f); err != nil {
+	f.relay, err = newRelay(f)
+	if err != nil {
 		return err
 	}
 	_ = f.driver.Driver.Remove(f.fd) // it may never have been added
@@ -122,12 +130,18 @@ func (f *file) recv(p []byte) (int, error) {
 	if err := f.relayIfBlocking(); err != nil {
 		return 0, err
 	}
-	if f.relay != nil {
-		return f.relay.recv(p)
+	if f.relay == nil {
+		// A read returns 0 at the end, but also on a FIFO that has had no writer yet, and on a raw terminal
+		// with no input. Only the end is readable. Ask first, because the read consumes a terminal's Ctrl-D.
+		if !ready(f.fd, false) {
+			return 0, syscall.EAGAIN
+		}
+		return f.read(p)
 	}
-	n, err := f.read(p)
-	if n == 0 && err == nil && !ready(f.fd, false) {
-		return 0, syscall.EAGAIN // a FIFO whose first writer has not come
+	n, err := f.relay.recv(p)
+	if n == 0 && err == nil && f.keepsOpen {
+		f.reads = false // From here on it is like a file that can only be written.
+		return 0, syscall.EAGAIN
 	}
 	return n, err
 }
@@ -136,6 +150,7 @@ func (f *file) send(buffers ...[]byte) (sent int, err error) {
 	if !f.writes {
 		return 0, syscall.EBADF
 	}
+	f.written, f.keepsOpen = true, f.readsByPosition()
 	if err := f.relayIfBlocking(); err != nil {
 		return 0, err
 	}
@@ -144,7 +159,8 @@ func (f *file) send(buffers ...[]byte) (sent int, err error) {
 	}
 	for _, b := range buffers {
 		n, err := f.write(b)
-		if sent += n; sent == 0 && err != nil {
+		sent += n
+		if sent == 0 && err != nil {
 			return 0, err
 		}
 		if n < len(b) {
@@ -173,7 +189,8 @@ func (f *file) write(p []byte) (int, error) { return uninterrupted(syscall.Write
 
 func uninterrupted(call func(int, []byte) (int, error), fd int, p []byte) (int, error) {
 	for {
-		if n, err := call(fd, p); !errors.Is(err, syscall.EINTR) {
+		n, err := call(fd, p)
+		if !errors.Is(err, syscall.EINTR) {
 			return max(n, 0), err
 		}
 	}
@@ -181,6 +198,7 @@ func uninterrupted(call func(int, []byte) (int, error), fd int, p []byte) (int, 
 
 // shutdownWrite lets the reader see the end. Where the file is read too, only a socket can.
 func (f *file) shutdownWrite() error {
+	f.keepsOpen, f.stopReader = false, nil
 	if f.reads {
 		if f.mode&fs.ModeSocket != 0 {
 			_ = unix.Shutdown(f.fd, unix.SHUT_WR) // fails if the peer has gone, which the next read says
@@ -197,4 +215,17 @@ func (f *file) shutdownWrite() error {
 	defer syscall.ForkLock.RUnlock()
 	defer unix.CloseOnExec(f.fd)
 	return unix.Dup2(f.relay.closing, f.fd)
+}
+
+// Written implements seam.PipeGuard.
+func (f *file) Written() bool { return f.written }
+
+// ReaderExpectsMore implements seam.PipeGuard.
+func (f *file) ReaderExpectsMore() bool {
+	if f.stopReader == nil {
+		return false
+	}
+	state := []unix.PollFd{{Fd: int32(f.fd), Events: unix.POLLOUT}}
+	_ = pollFiles(state, 0) // If it fails, it is safer to assume a reader.
+	return state[0].Revents&(unix.POLLERR|unix.POLLHUP) == 0
 }
