@@ -64,6 +64,7 @@ type connExtra struct {
 	closeKind     closeKind
 	watchingClose bool
 	toldBroken    bool
+	stray         [1]byte // what AbortUnlessQuiet reads into
 
 	progress    flow.Progress
 	lingerSince time.Duration

@@ -56,6 +56,7 @@ func proxy(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 // newHandler returns the handler of one loop, which has a pool of connections for each route.
 func (t routeTable) newHandler(loop *reactor.Loop, pool http1.ClientConfig) (http1.Handler, error) {
 	cfg := http1.ProxyConfig{ClientConfig: pool, OnError: func(_ *http1.Request, err error) { loop.ReportError(err) }}
+	cfg.KeepSlashes = t[0].takesAll() // Where there are no routes, no spelling of a path can get round one.
 	proxies := make([]http1.Handler, len(t))
 	for i, route := range t {
 		var err error
@@ -67,10 +68,13 @@ func (t routeTable) newHandler(loop *reactor.Loop, pool http1.ClientConfig) (htt
 		return proxies[0], nil
 	}
 	return func(w *http1.Response, r *http1.Request) {
-		if i := t.find(r.Host(), r.Path()); i >= 0 {
+		switch i := t.find(r.Host(), r.Path()); {
+		case t.dependsOnReading(i, r.Host(), r.Target()):
+			answer(w, http.StatusBadRequest, "an escaped slash or a semicolon leaves it unclear which route this path is on")
+		case i < 0:
+			answer(w, http.StatusNotFound, "no route matches this host and path")
+		default:
 			proxies[i](w, r)
-			return
 		}
-		answer(w, http.StatusNotFound, "no route matches this host and path")
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -59,6 +60,24 @@ func (t routeTable) find(host, path string) int {
 		atBoundary := rest == "" || rest[0] == '/' || strings.HasSuffix(r.prefix, "/")
 		return begins && atBoundary && (r.host == "" || r.host == host)
 	})
+}
+
+// pathParameters matches what Java's servers drop from each segment of a path.
+var pathParameters = regexp.MustCompile(";[^/]*")
+
+// dependsOnReading reports whether some upstream would find a target on another route than the given one.
+// To some servers %2F, or %5C, is a slash, and to others it is part of a name.
+func (t routeTable) dependsOnReading(route int, host, target string) bool {
+	target, _, _ = strings.Cut(target, "?")
+	if !strings.ContainsAny(target, "%;") {
+		return false
+	}
+	strict, err := url.ParseRequestURI(strings.NewReplacer("%2F", "%252F", "%2f", "%252f").Replace(target))
+	if err != nil {
+		return true
+	}
+	loose := strings.NewReplacer("%2F", "/", "%2f", "/", `\`, "/").Replace(strict.Path)
+	return t.find(host, strict.Path) != route || t.find(host, pathParameters.ReplaceAllString(loose, "")) != route
 }
 
 // hostName drops what does not change the host that is meant: a port, a final dot and letter case.

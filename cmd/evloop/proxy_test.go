@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -67,5 +68,19 @@ func TestRequestTakesTheMostSpecificRoute(t *testing.T) {
 	} {
 		host, path, _ := strings.Cut(request, " ")
 		assert.Equal(t, want, strings.Join(table[table.find(host, path)].upstreams, ","), request)
+	}
+}
+
+func TestATargetThatUpstreamsWouldRouteDifferentlyIsFound(t *testing.T) {
+	var table routeTable
+	require.NoError(t, table.add("/=rest"))
+	require.NoError(t, table.add("/api/admin=admin"))
+	for target, want := range map[string]bool{
+		"/api%2Fadmin": true, "/api%5cadmin/x": true, "/api;a/admin": true, "/api/admin;a": true, "http://a/api/admin%2fx": true,
+		"/api/admin/a%2Fb": false, "/api/%61dmin/x;a": false, "/a%2Fb?/api/admin": false, "/api/admin": false,
+	} {
+		u, err := url.ParseRequestURI(target)
+		require.NoError(t, err)
+		assert.Equal(t, want, table.dependsOnReading(table.find("a", u.Path), "a", target), target)
 	}
 }

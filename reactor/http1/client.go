@@ -35,7 +35,7 @@ type ClientConfig struct {
 	// MaxIdle bounds the idle connections to all origins together. Default 1,024; the oldest is closed.
 	MaxIdle int
 
-	// MaxHeader bounds a reply's head together with the 1xx replies before it, and also its
+	// MaxHeader bounds a reply's head together with the 1xx replies of one second, and also its
 	// trailers, in bytes. Default 64 KiB; [ErrBadReply].
 	MaxHeader int
 	// MaxBody bounds a body that is delivered whole. Default 16 MiB; [ErrBadReply].

@@ -184,7 +184,7 @@ func (c *Call) interim(status int, fields message.Fields) {
 
 func (c *Call) replied(head *httpwire.ReplyHead, fields message.Fields) {
 	c.reply = &Reply{Status: head.Status, Header: copyFields(fields)}
-	switch length := head.BodyLength(c.trip.isHead); {
+	switch length := head.BodyLength(); {
 	case c.req.OnBody == nil && length != httpwire.UntilClose && length > c.cfg.MaxBody:
 		c.finish(badReply(httpwire.ErrBodySize))
 	case c.req.OnReply != nil:
@@ -214,7 +214,7 @@ func (c *Call) received(piece []byte) {
 func (c *Call) caughtUp() {}
 
 func (c *Call) completed(trailers message.Fields) {
-	c.reply.Trailer = Fields{trailers}
+	c.reply.Trailer = Fields{lines: trailers}
 	c.finish(nil)
 }
 

@@ -12,10 +12,12 @@ import (
 // fields, and a copy can be changed without changing the original.
 type Fields struct {
 	lines message.Fields // never written to, since copies share it
+
+	encodingSet bool // the program has added a Content-Encoding, which so describes a body of its own
 }
 
 // copyFields takes fields out of a buffer that will be used again.
-func copyFields(lines []byte) Fields { return Fields{slices.Clone(lines)} }
+func copyFields(lines []byte) Fields { return Fields{lines: slices.Clone(lines)} }
 
 // Get returns the first value of a field, or "".
 func (f Fields) Get(name string) string {
@@ -36,7 +38,10 @@ func (f Fields) All() iter.Seq2[string, string] { return f.lines.All() }
 
 // Add adds a line. Control characters in the value become spaces, so it cannot split the
 // message. An invalid name panics.
-func (f *Fields) Add(name, value string) { f.lines = appendField(slices.Clip(f.lines), name, value) }
+func (f *Fields) Add(name, value string) {
+	f.lines = appendField(slices.Clip(f.lines), name, value)
+	f.encodingSet = f.encodingSet || message.EqualFold(name, "Content-Encoding")
+}
 
 // Set is Del and then Add.
 func (f *Fields) Set(name, value string) {

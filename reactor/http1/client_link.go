@@ -64,11 +64,15 @@ type link struct {
 
 	head     httpwire.ReplyHead
 	body     httpwire.Decoder
-	interims int // the size of the 1xx replies so far
+	interims int // the size of the 1xx replies that have come in the second since interimsFrom
 	charged  int // what the receiver holds of the reply
+
+	interimsFrom time.Time
+	idleSince    time.Time
 
 	state      linkState
 	reached    progress
+	reused     bool
 	untilClose bool
 }
 
@@ -90,7 +94,8 @@ func (k *link) attach(t *trip) {
 }
 
 func (k *link) begin(reached progress) {
-	k.state, k.reached, k.head, k.interims = linkInHead, reached, httpwire.ReplyHead{}, 0
+	k.state, k.reached, k.head, k.interims = linkInHead, reached, httpwire.ReplyHead{ToHead: k.trip.isHead}, 0
+	k.reused = reached == sentOnOld
 	k.trip.begin()
 }
 
@@ -161,11 +166,18 @@ func (k *link) readHead(data []byte) int {
 	}
 	switch t, status, fields := k.trip, k.head.Status, k.head.Fields(data); {
 	case k.head.Interim():
-		k.head = httpwire.ReplyHead{}
+		k.head = httpwire.ReplyHead{ToHead: t.isHead}
+		// A long job may send them for as long as it lasts. Only a flood is refused.
+		if now := time.Now(); now.Sub(k.interimsFrom) >= time.Second {
+			k.interims, k.interimsFrom = 0, now
+		}
 		k.interims += n
 		if t.to.interim(status, fields); status == http.StatusContinue && k.trip != nil {
 			t.proceed()
 		}
+	case status == http.StatusRequestTimeout && k.reused && t.repeatable():
+		k.reached = sentOnOld // Some servers say this as they close an idle connection.
+		k.fail(errNoReply)
 	case status == http.StatusSwitchingProtocols:
 		k.switchProtocols(fields)
 	default:
@@ -176,7 +188,7 @@ func (k *link) readHead(data []byte) int {
 
 func (k *link) beginBody(fields message.Fields) {
 	t := k.trip
-	length := k.head.BodyLength(t.isHead)
+	length := k.head.BodyLength()
 	k.state, k.body, k.untilClose = linkInBody, httpwire.NewDecoder(length, math.MaxInt64), length == httpwire.UntilClose
 	if t.paused {
 		k.applyPause()

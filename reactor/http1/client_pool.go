@@ -8,6 +8,9 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
+// justNow is less than any server keeps an idle connection.
+const justNow = time.Millisecond
+
 // An origin is a server that a client has connections to.
 type origin struct {
 	client  *Client
@@ -30,7 +33,7 @@ func (c *Client) originAt(at endpoint) *origin {
 // send puts t on a connection, or in the queue for one.
 func (o *origin) send(t *trip) error {
 	cfg := &o.client.cfg
-	switch k := o.takeIdle(); {
+	switch k := o.takeIdle(t); {
 	case k != nil:
 		k.attach(t)
 	case o.conns < cfg.MaxConns:
@@ -45,15 +48,24 @@ func (o *origin) send(t *trip) error {
 }
 
 // takeIdle returns the connection that was used last, which is the likeliest to be alive.
-func (o *origin) takeIdle() *link {
+func (o *origin) takeIdle(t *trip) *link {
 	for i := len(o.client.idle) - 1; i >= 0 && o.idle > 0; i-- {
 		// One that has been reset stays in the list until its OnClose.
-		if k := o.client.idle[i]; k.origin == o && !k.rc.Closed() {
+		if k := o.client.idle[i]; k.origin == o && k.isAlive(t) {
 			o.removeIdle(i)
 			return k
 		}
 	}
 	return nil
+}
+
+// isAlive takes a last look at an idle connection, which the server may have closed since the loop last polled.
+// That is not worth a system call if the connection was in use just now, and t could be repeated.
+func (k *link) isAlive(t *trip) bool {
+	if t.idempotent && time.Since(k.idleSince) < justNow {
+		return !k.rc.Closed()
+	}
+	return k.rc.AbortUnlessQuiet()
 }
 
 func (o *origin) removeIdle(i int) {
@@ -113,6 +125,7 @@ func (o *origin) reuse(k *link) {
 		return
 	}
 	k.state, c.idle = linkIdle, append(c.idle, k)
+	k.idleSince = time.Now()
 	o.idle++
 	k.rc.Unref()
 	switch {

@@ -279,3 +279,55 @@ func TestAConnectionThatWasResetInThisTurnIsNotUsed(t *testing.T) {
 		c.accept().answer("/", sizedReply(""))
 	})
 }
+
+func TestAKeptConnectionGetsALastLook(t *testing.T) {
+	for _, spoil := range []func(*visitor){
+		func(v *visitor) { _ = v.Close() },
+		func(v *visitor) { _ = v.Reset() },
+		func(v *visitor) { _, _ = io.WriteString(v, sizedReply("forged")) },
+	} {
+		for method, idled := range map[string]time.Duration{"POST": 0, "GET": time.Second} {
+			withCaller(t, nil, func(t *testing.T, c *caller) {
+				v := c.warm()
+				pass(idled)
+				call := &result{caller: c, t: t}
+				c.onLoop(func() {
+					spoil(v) // The loop is busy, and so has not heard of it.
+					c.client.Do(t.Context(), ClientRequest{Method: method, URL: c.url}, func(reply *Reply, err error) { call.dones, call.reply, call.err = 1, reply, err })
+				})
+				c.accept().answer("/", sizedReply("fresh"))
+				call.ok("fresh")
+			})
+		}
+	}
+}
+
+func TestA408OnAKeptConnectionIsTakenForItsEnd(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		timedOut := replyHead(http.StatusRequestTimeout, "Content-Length: 0", "Connection: close")
+		v := c.warm()
+		call := c.get("/")
+		v.answer("/", timedOut)
+		c.accept().answer("/", timedOut)
+		call.is(http.StatusRequestTimeout, "")
+
+		v = c.warm()
+		call = c.do(ClientRequest{Method: "POST", URL: "/"})
+		v.answer("/", timedOut)
+		call.is(http.StatusRequestTimeout, "")
+		assert.Zero(t, c.dialed())
+	})
+}
+
+func TestALongJobMaySendInterimRepliesForAsLongAsItLasts(t *testing.T) {
+	withCaller(t, &ClientConfig{MaxHeader: 200}, func(t *testing.T, c *caller) {
+		call := c.get("/")
+		v := c.accept().answer("/")
+		for range 100 {
+			v.send(replyHead(http.StatusProcessing))
+			pass(time.Second / 2)
+		}
+		v.send(sizedReply("done"))
+		call.ok("done")
+	})
+}

@@ -134,6 +134,8 @@ func (req *ClientRequest) encode(t *trip, u *url.URL) (length int64, err error) 
 	}
 	t.expects = header.HasToken("Expect", "100-continue") && length != 0
 	t.last = header.HasToken("Connection", "close")
+	_, _, stated := header.Find("Content-Length")
+	stated = stated || req.Method == http.MethodPost || req.Method == http.MethodPut || req.Method == http.MethodPatch
 	for _, name := range []string{"Host", "Content-Length", "Transfer-Encoding", "Upgrade", "Expect"} {
 		header = header.Remove(name)
 	}
@@ -141,7 +143,7 @@ func (req *ClientRequest) encode(t *trip, u *url.URL) (length int64, err error) 
 		header = header.Remove("Connection")
 	}
 	t.out = header
-	t.endHead(req.Method, length, req.StreamBody)
+	t.endHead(req.Method, length, stated, req.StreamBody)
 	return length, nil
 }
 

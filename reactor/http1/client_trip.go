@@ -77,7 +77,8 @@ func (t *trip) offer(protocols []byte) {
 }
 
 // endHead completes the head in out with the fields that concern the connection. length is -1 for chunks.
-func (t *trip) endHead(method string, length int64, streamed bool) {
+// stated says that a length of 0 is to be sent too.
+func (t *trip) endHead(method string, length int64, stated, streamed bool) {
 	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		t.idempotent = true // RFC 9110, section 9.2.2
@@ -86,7 +87,7 @@ func (t *trip) endHead(method string, length int64, streamed bool) {
 	switch {
 	case t.chunked:
 		t.out = append(t.out, "Transfer-Encoding: chunked\r\n"...)
-	case length > 0 || method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch:
+	case length > 0 || stated:
 		t.out = httpwire.AppendLength(t.out, length)
 	}
 	if t.expects {

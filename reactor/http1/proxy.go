@@ -22,6 +22,10 @@ type ProxyConfig struct {
 	// Body is already set. A 101 keeps its status. The framing is the server's to write.
 	ModifyReply func(reply *Reply, r *Request)
 
+	// KeepSlashes passes on a path with a double slash, as a store of objects needs. Otherwise the client is
+	// redirected to the path with single slashes, since "//admin" is "/admin" to many upstreams and not to a route.
+	KeepSlashes bool
+
 	// OnError is told of each failure of an upstream, also if another then answers the request.
 	OnError func(r *Request, err error)
 }
@@ -56,9 +60,12 @@ type proxy struct {
 // idempotent request, before any of the reply has been passed on. Otherwise the client gets 502, or
 // 504 after a timeout, or 503 past MaxWaiting; a reply that has begun is cut off so that it can tell.
 //
-// The target and the Host header go on as they came. Hop-by-hop headers are dropped, and
+// A path with a "." or ".." segment, in any spelling, gets 400: the upstream would serve another path than
+// the one that was routed. Otherwise the target and the Host header go on as they came.
+// Hop-by-hop headers are dropped, and
 // X-Forwarded-For, -Host and -Proto are set in place of whatever the client claimed. Upgrades, 1xx
-// replies and trailers are relayed. Headers that were set on the [Response] beforehand are kept.
+// replies and trailers are relayed. A header that was set on the [Response] beforehand takes the place
+// of the upstream's, but for lists such as Set-Cookie and Vary, which add up.
 // A handler that has called [Response.Defer] may call the proxy later, and may end the reply itself.
 func NewProxy(l *reactor.Loop, upstreams []string, cfg *ProxyConfig) (Handler, error) {
 	if len(upstreams) == 0 {

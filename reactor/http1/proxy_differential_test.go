@@ -182,7 +182,7 @@ func (w scriptwriter) framed(mayChunk bool) (head, body string) {
 func (w scriptwriter) script() (s script) {
 	s.method = w.oneOf("GET", "GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PROPFIND")
 	version := w.oneOf("1.1", "1.1", "1.1", "1.0")
-	s.request = s.method + " " + w.oneOf("", "", "http://whole:81") + w.oneOf("/", "/a/../b//c", "/%2F%41%20", "/a;b=c", "/*") +
+	s.request = s.method + " " + w.oneOf("", "", "http://whole:81") + w.oneOf("/", "/a/..b/c/", "/a%2F%41%20", "/a;b=c", "/*") +
 		w.oneOf("", "?", "?b=1&a=%20+") + " HTTP/" + version + "\r\nHost: " + w.oneOf("a", "A.example:8080", "[::1]") + "\r\n" +
 		w.lines("User-Agent: test", "Accept-Encoding: gzip", "Cookie: a=1", "Cookie: b=2", "Empty: ", "Text: caf\xc3\xa9,\t\"x\"",
 			"Authorization: a", "Connection: keep-alive, Private", "Private: 1", "Keep-Alive: 3", "Proxy-Authorization: b", "Proxy-Connection: c",
@@ -264,15 +264,13 @@ func TestProxyDiffersFromHTTPUtilOnPurpose(t *testing.T) {
 		look           func(up, down sighting) string
 		ours, theirs   string
 	}{
-		"the path is not escaped anew": {get("/é{"), ok, target, "GET /base/é{ a", "GET /base/%C3%A9%7B a"},
-		"the query is not cleaned":     {get("/?a=1;b&c=2"), ok, target, "GET /base/?a=1;b&c=2 a", "GET /base/?c=2 a"},
-		"no X-Forwarded-* is believed": {get("/", "X-Forwarded-Prefix: /a"), ok, sentUp("X-Forwarded-Prefix"), "", "/a"},
-		"nor one with underscores":     {get("/", "X_forwarded_for: b"), ok, sentUp("X_forwarded_for"), "", "b"},
-		"h2c is not offered":           {get("/", "Connection: upgrade", "Upgrade: h2c"), ok, sentUp("Upgrade"), "", "h2c"},
-		"two framings are an error":    {get("/"), chunkedReply("Content-Length: 1") + "0\r\n\r\n", status, "502", "200"},
-		"a folded line is an error":    {get("/"), sizedReply("", "A: b\r\n c"), status, "502", "200"},
-		"so is a blank before a colon": {get("/"), sizedReply("", "A : b"), status, "502", "200"},
-		"or after a chunk's size":      {get("/"), chunkedReply() + "0 \r\n\r\n", status, "502", "200"},
+		"the path is not escaped anew":             {get("/é{"), ok, target, "GET /base/é{ a", "GET /base/%C3%A9%7B a"},
+		"the query is not cleaned":                 {get("/?a=1;b&c=2"), ok, target, "GET /base/?a=1;b&c=2 a", "GET /base/?c=2 a"},
+		"no X-Forwarded-* is believed":             {get("/", "X-Forwarded-Prefix: /a"), ok, sentUp("X-Forwarded-Prefix"), "", "/a"},
+		"nor one with underscores":                 {get("/", "X_forwarded_for: b"), ok, sentUp("X_forwarded_for"), "", "b"},
+		"h2c is not offered":                       {get("/", "Connection: upgrade", "Upgrade: h2c"), ok, sentUp("Upgrade"), "", "h2c"},
+		"two framings are an error":                {get("/"), chunkedReply("Content-Length: 1") + "0\r\n\r\n", status, "502", "200"},
+		"a blank after a chunk's size is an error": {get("/"), chunkedReply() + "0 \r\n\r\n", status, "502", "200"},
 		"a request keeps its trailers": {
 			requestText("POST", "/", "Transfer-Encoding: chunked", "Trailer: A") + "1\r\na\r\n0\r\nA: b\r\n\r\n", ok,
 			func(up, _ sighting) string { return up.Trailer.Get("A") }, "b", "",

@@ -126,3 +126,33 @@ func (c *conn) forwardedLines() string {
 	}
 	return c.forwarded
 }
+
+// describeContent lists the fields that a handler sets for the upstream's reply, and that are wrong for an error.
+var describeContent = []string{
+	"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "ETag", "Last-Modified",
+	"Content-Type", "Content-Encoding", "Content-Disposition", "Location",
+}
+
+// addingUp lists the fields whose lines add up, so that those of a handler and of an upstream both count.
+var addingUp = []byte("Set-Cookie, Vary, Link, Via, Server-Timing, WWW-Authenticate, Trailer, Cache-Status, Proxy-Status, " +
+	"Content-Security-Policy, Content-Security-Policy-Report-Only, Access-Control-Expose-Headers")
+
+// removePreset takes out of fields, in place, the lines that would double one of preset.
+func removePreset(fields, preset message.Fields) message.Fields {
+	kept := fields[:0]
+	for len(fields) > 0 {
+		name, value, rest := fields.Cut()
+		_, _, doubles := preset.Find(string(name))
+		if !doubles || message.ListHas(addingUp, string(name)) || forbidsSharing(name, value) && !preset.HasToken("Cache-Control", "no-store") {
+			kept = append(kept, fields[:len(fields)-len(rest)]...)
+		}
+		fields = rest
+	}
+	return kept
+}
+
+// forbidsSharing reports whether a field keeps a reply out of shared caches. No handler's default may undo that.
+func forbidsSharing(name, value []byte) bool {
+	return message.EqualFold(name, "Cache-Control") &&
+		(message.ListHas(value, "private") || message.ListHas(value, "no-store") || message.ListHas(value, "no-cache"))
+}

@@ -30,6 +30,13 @@ func (r *relay) takeBack() {
 	r.trip.pause(false)
 }
 
+// keepPreset takes out of the reply those of the upstream's fields that the handler had set already.
+func (r *relay) keepPreset() {
+	if out, n := &r.x.reply, r.preset.header; n > 0 && n < len(out.header) {
+		out.header = out.header[:n+len(removePreset(out.header[n:], out.header[:n]))]
+	}
+}
+
 func (r *relay) interim(status int, fields message.Fields) {
 	// The server sends 100 Continue itself, when the body is asked for.
 	if status != http.StatusContinue {
@@ -45,15 +52,16 @@ func (r *relay) replied(head *httpwire.ReplyHead, fields message.Fields) {
 		dropped |= trailerField
 	}
 	// A length that no body follows is of use only to a client that expects none.
-	length := head.BodyLength(r.trip.isHead)
+	length := head.BodyLength()
 	out.length, out.sized = head.Length, head.HasLength && (r.x.isHead || length > 0)
 	if r.proxy.cfg.ModifyReply == nil {
 		var seen fieldKind
 		out.header, seen = appendEndToEnd(out.header, fields, dropped)
+		r.keepPreset()
 		out.status, out.hasDate = head.Status, out.hasDate || seen&dateField != 0
 	} else {
 		lines, _ := appendEndToEnd(make([]byte, 0, len(fields)), fields, dropped)
-		if !r.answer(&Reply{Status: head.Status, Header: Fields{lines}}) {
+		if !r.answer(&Reply{Status: head.Status, Header: Fields{lines: lines}}) {
 			return
 		}
 	}
@@ -74,19 +82,26 @@ func (r *relay) answer(reply *Reply) bool {
 	}) {
 		return false
 	}
+	if reply.Body != nil && !switching {
+		// What described the upstream's body is not true of this one, unless the hook has said so.
+		reply.Header.Del("Trailer")
+		if !reply.Header.encodingSet {
+			reply.Header.Del("Content-Encoding")
+		}
+	}
 	for name, value := range reply.Header.All() {
 		if !message.EqualFold(name, "Content-Length") {
 			out.addHeader(name, value)
 		}
 	}
+	r.keepPreset()
 	if switching {
 		return true
 	}
 	if out.status = reply.Status; reply.Body == nil {
 		return true
 	}
-	// What described the upstream's body is not true of this one.
-	out.header, out.sized = out.header.Remove("Content-Encoding").Remove("Trailer"), false
+	out.sized = false
 	w := r.release()
 	_, _ = w.Write(reply.Body) // It fails only if the status allows no body, or the client has gone.
 	w.End()
@@ -100,8 +115,19 @@ func (r *relay) refuse(status int, cause error) {
 		r.release().Abort()
 		return
 	}
+	r.answerItself(status, http.StatusText(status), nil)
+}
+
+// answerItself sends a reply of the proxy's own, which no cache may keep.
+func (r *relay) answerItself(status int, text string, fields message.Fields) {
 	r.takeBack()
-	reply := &Reply{Status: status, Header: Fields{[]byte(defaultType)}, Body: []byte(http.StatusText(status) + "\n")}
+	out := &r.x.reply
+	for _, name := range describeContent {
+		out.header = out.header.Remove(name)
+	}
+	r.preset.header = len(out.header)
+	fields = append(fields, defaultType+"Cache-Control: no-store\r\n"...)
+	reply := &Reply{Status: status, Header: Fields{lines: fields}, Body: []byte(text + "\n")}
 	if r.answer(reply) {
 		r.release().End()
 	}

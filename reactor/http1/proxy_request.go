@@ -16,6 +16,9 @@ import (
 func (r *relay) prepare() bool {
 	x, t, req := r.x, &r.trip, (*Request)(r.w)
 	r.method, r.target = req.Method(), appendOriginForm(r.target, x)
+	if !r.admitPath() {
+		return false
+	}
 
 	// A streamed body is held back by the upstream's answer to Expect. A whole one is here already.
 	length, streamed := x.head.Length, x.inbound != nil && x.inbound.streamed
@@ -31,11 +34,34 @@ func (r *relay) prepare() bool {
 	if x.head.HasUpgrade && x.fields().HasToken("Connection", "upgrade") {
 		r.copyOffers()
 	}
-	t.endHead(r.method, length, streamed || hasTrailers)
+	t.endHead(r.method, length, x.head.HasLength || x.head.Length != 0, streamed || hasTrailers)
 	if hasTrailers {
 		r.upload(x.body, true)
 	}
 	return true
+}
+
+// admitPath reports whether the upstream is sure to serve the path that was routed. If not, it answers the client.
+func (r *relay) admitPath() bool {
+	path, keepSlashes := pathOf(r.target), r.proxy.cfg.KeepSlashes
+	if isOrdinaryPath(path) {
+		return true
+	}
+	if err := checkPath(path, keepSlashes); err != nil {
+		r.refusePath(err)
+		return false
+	}
+	merged := mergeSlashes(r.target)
+	if merged == nil || keepSlashes {
+		return true
+	}
+	r.answerItself(http.StatusTemporaryRedirect, "the path has a double slash", message.AppendField(nil, "Location", merged))
+	return false
+}
+
+func (r *relay) refusePath(why error) {
+	r.x.noteCause(why)
+	r.answerItself(http.StatusBadRequest, why.Error(), nil)
 }
 
 // appendOriginForm adds the request's target to dst, without the scheme and host of a whole URL.
@@ -96,6 +122,11 @@ func (r *relay) rewrite() bool {
 		r.target = append(r.target, '/')
 	}
 	r.target = appendTarget(r.target, out.Target)
+	// Taking a prefix off "/api../x" makes a dot segment, and so does decoding "%252e%252e".
+	if err := checkPath(pathOf(r.target), true); err != nil {
+		r.refusePath(err)
+		return false
+	}
 
 	host, _, _ := out.Header.lines.Find("Host")
 	t.out = t.out[:0]

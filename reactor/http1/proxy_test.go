@@ -14,7 +14,7 @@ import (
 func TestProxySendsOnlyCleanRequests(t *testing.T) {
 	const start = " HTTP/1.1\r\nHost: a\r\n"
 	for name, test := range map[string]struct{ sent, want string }{
-		"the target as it came": {get("/a%2Fb//../caf\xc3\xa9?x=%zz;y&&"), "GET /a%2Fb//../caf\xc3\xa9?x=%zz;y&&" + start + forwardedFields + "\r\n"},
+		"the target as it came": {get("/a%2Fb/..caf\xc3\xa9?x=%zz;y&&"), "GET /a%2Fb/..caf\xc3\xa9?x=%zz;y&&" + start + forwardedFields + "\r\n"},
 		"a whole URL":           {"GET http://a?q HTTP/1.1\r\nHost: other\r\n\r\n", "GET /?q" + start + forwardedFields + "\r\n"},
 		"a star":                {requestText("OPTIONS", "*"), "OPTIONS *" + start + forwardedFields + "\r\n"},
 		"as typed into nc":      {"\nGET / HTTP/1.0\nx-b:\t2 \nhost:a\nX-A:\n\n", "GET /" + start + "x-b: 2\r\nX-A: \r\n" + forwardedFields + "\r\n"},
@@ -30,6 +30,8 @@ func TestProxySendsOnlyCleanRequests(t *testing.T) {
 		"a length that Connection names": {
 			post("/", "abc", "Connection: Content-Length"), "POST /" + start + forwardedFields + "Content-Length: 3\r\n\r\nabc",
 		},
+		"a length of 0":   {get("/", "Content-Length: 0"), "GET /" + start + forwardedFields + "Content-Length: 0\r\n\r\n"},
+		"no length":       {requestText("POST", "/"), "POST /" + start + forwardedFields + "\r\n"},
 		"a padded length": {requestText("GET", "/", "content-length:  003") + "abc", "GET /" + start + forwardedFields + "Content-Length: 3\r\n\r\nabc"},
 		"chunks and trailers": {
 			requestText("POST", "/", "Transfer-Encoding: Chunked", "Trailer: Sum") + "003;a=\"b\"\r\nabc\r\n0\r\nSum:1\r\nContent-Length: 9\r\nX-Forwarded-For: b\r\n\r\n",

@@ -37,7 +37,7 @@ func parseReply(data []byte, step int) (r parsedReply) {
 		case r.status == 0:
 			if n, r.fault = head.Parse(data[:have], replyLimit); n > 0 {
 				r.status, r.fields, r.reusable, r.keepAlive = head.Status, string(head.Fields(data)), head.Reusable(), head.KeepAlive
-				body = NewDecoder(head.BodyLength(false), math.MaxInt64)
+				body = NewDecoder(head.BodyLength(), math.MaxInt64)
 			}
 		case body.Done():
 			r.used = at
@@ -57,24 +57,27 @@ func parseReply(data []byte, step int) (r parsedReply) {
 }
 
 var replyFaults = map[string]*Error{
-	"HTTP/2 200\r\n":                 ErrStatusLine,
-	"http/1.1 200 OK\r\n":            ErrStatusLine,
-	"\r\nHTTP/1.1 200 OK\r\n":        ErrStatusLine,
-	"HTTP/1.1  200 OK\r\n":           ErrStatusLine,
-	"HTTP/1.1 099 OK\r\n":            ErrStatusLine,
-	"HTTP/1.1 2000 OK\r\n":           ErrStatusLine,
-	"HTTP/1.1 20\r\n":                ErrStatusLine,
-	"HTTP/1.1 200 O\x00K\r\n":        ErrStatusLine,
-	"HTTP/1.1 200 O\rK\r\n":          ErrLineEnding,
-	"HTTP/1.1 200\r\nA : b\r\n":      ErrFieldName,
-	"HTTP/1.1 200\r\nA: b\r\n c\r\n": ErrFolded,
-	"HTTP/1.1 200\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n":          ErrLength,
-	"HTTP/1.1 200\r\nContent-Length: 0\r\nContent-Length: x\r\n\r\n":          ErrLength,
-	"HTTP/1.1 200\r\nContent-Length: +1\r\n\r\n":                              ErrLength,
-	"HTTP/1.1 200\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n": ErrAmbiguous,
-	"HTTP/1.1 200\r\nTransfer-Encoding: gzip, chunked\r\n\r\n":                ErrCoding,
-	"HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n":                      ErrOldCoding,
-	"HTTP/1.1 200 " + strings.Repeat("a", replyLimit):                         ErrHeaderSize,
+	"HTTP/2 200\r\n":                                  ErrStatusLine,
+	"http/1.1 200 OK\r\n":                             ErrStatusLine,
+	"\r\nHTTP/1.1 200 OK\r\n":                         ErrStatusLine,
+	"HTTP/1.1 099 OK\r\n":                             ErrStatusLine,
+	"HTTP/1.1 2000 OK\r\n":                            ErrStatusLine,
+	"HTTP/1.1 20\r\n":                                 ErrStatusLine,
+	"HTTP/1.1 200 O\x00K\r\n":                         ErrStatusLine,
+	"HTTP/1.1 200 O\rK\r\n":                           ErrLineEnding,
+	"HTTP/1.1200 OK\r\n":                              ErrStatusLine,
+	"HTTP/1.1 200\r\nA B: c\r\n\r\n":                  ErrFieldName,
+	"HTTP/1.1 200\r\nA: b\r\n c\rd\r\n\r\n":           ErrLineEnding,
+	"HTTP/1.1 200\r\nContent-Length: 1, 2\r\n\r\n":    ErrLength,
+	"HTTP/1.1 200\r\nContent-Length: 1\r\n 2\r\n\r\n": ErrLength,
+	"HTTP/1.1 200\r\nContent-Length: 1\r\nTransfer-Encoding : chunked\r\n\r\n": ErrAmbiguous,
+	"HTTP/1.1 200\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n":           ErrLength,
+	"HTTP/1.1 200\r\nContent-Length: 0\r\nContent-Length: x\r\n\r\n":           ErrLength,
+	"HTTP/1.1 200\r\nContent-Length: +1\r\n\r\n":                               ErrLength,
+	"HTTP/1.1 200\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n":  ErrAmbiguous,
+	"HTTP/1.1 200\r\nTransfer-Encoding: gzip, chunked\r\n\r\n":                 ErrCoding,
+	"HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n":                       ErrOldCoding,
+	"HTTP/1.1 200 " + strings.Repeat("a", replyLimit):                          ErrHeaderSize,
 }
 
 func TestReplyFaults(t *testing.T) {
@@ -84,11 +87,18 @@ func TestReplyFaults(t *testing.T) {
 }
 
 var goodReplies = map[string]parsedReply{
-	"HTTP/1.1 204\r\n\r\n":                                    {status: 204, reusable: true},
-	"HTTP/1.1 103 \r\nLink: a\r\n\r\n":                        {status: 103, fields: "Link: a\r\n", reusable: true},
-	"HTTP/1.0 999 Tr\xe8s\tbien\nContent-Length:1\n\nx":       {status: 999, fields: "Content-Length:1\n", body: "x"},
-	"HTTP/1.1 204 No\r\nContent-Length: 1\r\n\r\n":            {status: 204, fields: "Content-Length: 1\r\n"},
-	"HTTP/1.1 304 No\r\nKeep-Alive: max=9, Timeout=5\r\n\r\n": {status: 304, fields: "Keep-Alive: max=9, Timeout=5\r\n", reusable: true, keepAlive: 5},
+	"HTTP/1.1 \t 204\tNo\r\n\r\n":                                  {status: 204, reusable: true},
+	"HTTP/1.1 204\r\n x: y\r\nA \t: b\r\n\t c\n d\r\nE: f\r\n\r\n": {status: 204, fields: "A: b c d\r\nE: f\r\n"},
+	"HTTP/1.1 200\r\nContent-Length :\r\n 1\r\n\r\nx":              {status: 200, fields: "Content-Length: 1\r\n", body: "x"},
+	"HTTP/1.1 200\r\nContent-Length: 1, 1\r\n\r\nx":                {status: 200, fields: "Content-Length: 1, 1\r\n", body: "x", reusable: true},
+	"HTTP/1.1 200\r\nTransfer-Encoding: chunked,\r\n\r\n0\r\n\r\n": {status: 200, fields: "Transfer-Encoding: chunked,\r\n", reusable: true},
+	"HTTP/1.1 304\r\nContent-Length: x\r\n\r\n":                    {status: 304, fields: "Content-Length: x\r\n"},
+	"HTTP/1.1 204\r\nTransfer-Encoding: gzip\r\n\r\n":              {status: 204, fields: "Transfer-Encoding: gzip\r\n"},
+	"HTTP/1.1 204\r\n\r\n":                                         {status: 204, reusable: true},
+	"HTTP/1.1 103 \r\nLink: a\r\n\r\n":                             {status: 103, fields: "Link: a\r\n", reusable: true},
+	"HTTP/1.0 999 Tr\xe8s\tbien\nContent-Length:1\n\nx":            {status: 999, fields: "Content-Length:1\n", body: "x"},
+	"HTTP/1.1 204 No\r\nContent-Length: 1\r\n\r\n":                 {status: 204, fields: "Content-Length: 1\r\n"},
+	"HTTP/1.1 304 No\r\nKeep-Alive: max=9, Timeout=5\r\n\r\n":      {status: 304, fields: "Keep-Alive: max=9, Timeout=5\r\n", reusable: true, keepAlive: 5},
 	"HTTP/1.1 200 OK\r\nContent-Length: 1\r\ncontent-length: 1\r\n\r\nx": {
 		status: 200, fields: "Content-Length: 1\r\ncontent-length: 1\r\n", body: "x", reusable: true,
 	},
@@ -112,8 +122,9 @@ func TestOnlyAReplyWithNoLengthEndsWithItsConnection(t *testing.T) {
 		var head ReplyHead
 		_, fault := head.Parse([]byte("HTTP/1.1 200 OK\r\n"+text+"\r\n"), replyLimit)
 		require.Nil(t, fault)
-		assert.Equal(t, want, head.BodyLength(false) == UntilClose, text)
-		assert.Zero(t, head.BodyLength(true))
+		assert.Equal(t, want, head.BodyLength() == UntilClose, text)
+		head.ToHead = true
+		assert.Zero(t, head.BodyLength())
 		assert.False(t, head.Interim())
 	}
 }
@@ -130,8 +141,8 @@ func FuzzReply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
 		ours := parseReply(data, len(data))
 		require.Equal(t, ours, parseReply(data, int(step)+1))
-		if ours.used == 0 {
-			return
+		if ours.used == 0 || bytes.Contains(data, []byte(" :")) || bytes.Contains(data, []byte("\t:")) {
+			return // net/http takes a blank before a colon for part of the name.
 		}
 		in := bufio.NewReader(bytes.NewReader(data))
 		theirs, err := http.ReadResponse(in, nil)
