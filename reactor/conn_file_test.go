@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -116,25 +117,70 @@ func TestFileIsDoneOnceHoweverItsConnectionEnds(t *testing.T) {
 	}
 }
 
+// stallDisk makes every file cold, and holds the workers that send one until the result is called.
+func (r *rig) stallDisk() (resume func()) {
+	if runtime.GOOS != "linux" {
+		r.t.Skip("it needs Linux's sendfile")
+	}
+	r.kernel.cold, r.kernel.disk = true, make(chan struct{})
+	return func() { close(r.kernel.disk) }
+}
+
 func TestFileThatIsNotInMemoryWaitsForAWorkerAndNotOnTheLoop(t *testing.T) {
+	const size = 1 << 20
+	r, p, f := onKernel(t), new(probe), fileWith(t, noise(size))
+	resume := r.stallDisk()
+	p.onTimeout = func(*reactor.Conn) {}
+	client, bystander := r.pair(p, reactor.ConnConfig{IdleTimeout: 5 * time.Millisecond}), r.pair(echo(), reactor.ConnConfig{})
+	r.sendFile(p, f, 0, size)
+	p.events = nil
+	r.send(bystander, "ping")
+	r.expect(bystander, "ping")
+	r.pass(20 * time.Millisecond)
+	assert.Equal(t, size, p.conn.Queued())
+	assert.Empty(t, p.events, "the peer was blamed for the disk")
+	resume()
+	r.expect(client, noise(size))
+}
+
+func TestColdFileDoesNotWaitBehindJobs(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		const size = 1 << 20
 		p, f := new(probe), fileWith(t, "")
 		require.NoError(t, f.Truncate(size)) // a hole, of which the page cache has nothing
-		p.onTimeout = func(*reactor.Conn) {}
-		client, bystander := r.pair(p, reactor.ConnConfig{IdleTimeout: 5 * time.Millisecond}), r.pair(echo(), reactor.ConnConfig{})
-		disk := make(chan struct{})
-		reactor.Work(t.Context(), r.Loop, func(context.Context) (int, error) { <-disk; return 0, nil }, func(int, error) {})
+		client, busy := r.pair(p, reactor.ConnConfig{}), make(chan struct{})
+		defer close(busy)
+		reactor.Work(t.Context(), r.Loop, func(context.Context) (int, error) { <-busy; return 0, nil }, func(int, error) {})
 		r.sendFile(p, f, 0, size)
-		p.events = nil
-		r.send(bystander, "ping")
-		r.expect(bystander, "ping")
-		r.pass(20 * time.Millisecond)
-		assert.Equal(t, size, p.conn.Queued())
-		assert.Empty(t, p.events, "the peer was blamed for the disk")
-		close(disk)
 		r.expect(client, string(make([]byte, size)))
 	}, reactor.WithWorkers(1))
+}
+
+// The socket's queue could take all of this file, and after sendfile would change with it.
+func TestFileThatChangesUnderASlowPeerDoesNotArriveWhole(t *testing.T) {
+	const size = 600 << 10
+	for name, change := range map[string]func(*os.File) error{
+		"cut":         func(f *os.File) error { return f.Truncate(size - 100<<10 - 5) },
+		"overwritten": func(f *os.File) error { _, err := f.WriteAt([]byte("new"), size-100<<10); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			if runtime.GOOS != "linux" {
+				t.Skip("only Linux says when a socket's queue has left")
+			}
+			r, p, f := onKernel(t), new(probe), fileWith(t, noise(size))
+			require.NoError(t, os.Chtimes(f.Name(), time.Time{}, time.Unix(1e9, 0)))
+			client := r.pair(p, reactor.ConnConfig{WriteBuffer: 2 << 20})
+			require.NoError(t, p.conn.SendFile(f, 0, size, nil))
+			require.NoError(t, p.conn.Close())
+			r.pass(20 * time.Millisecond)
+			require.NoError(t, change(f))
+			got, err := r.readAll(client)
+			require.ErrorIs(t, err, syscall.ECONNRESET)
+			assert.Less(t, len(got), size)
+			r.until(p.saw("close"))
+			assert.True(t, errors.Is(p.err, reactor.ErrFileChanged) || errors.Is(p.err, io.ErrUnexpectedEOF), p.err)
+		})
+	}
 }
 
 func TestSendFileRefusesWhatIsNoRange(t *testing.T) {
@@ -160,18 +206,14 @@ func TestPeerThatTakesNoneOfAColdFileIsTimedOut(t *testing.T) {
 }
 
 func TestAbortDoesNotWaitForTheWorkerOfAFile(t *testing.T) {
-	r, p, f := onKernel(t, reactor.WithWorkers(1)), new(probe), fileWith(t, noise(1<<20))
-	r.kernel.cold = true
-	client, busy := r.pair(p, reactor.ConnConfig{}), make(chan struct{})
-	defer close(busy)
-	reactor.Work(t.Context(), r.Loop, func(context.Context) (int, error) { <-busy; return 0, nil }, func(int, error) {})
-	require.NoError(t, p.conn.SendFile(f, 0, 1<<20, nil))
+	r, p, f := onKernel(t), new(probe), fileWith(t, noise(1<<20))
+	resume := r.stallDisk()
+	r.pair(p, reactor.ConnConfig{})
+	r.sendFile(p, f, 0, 1<<20)
 	r.pass(time.Millisecond)
-	require.Equal(t, 2, r.Stats().Jobs)
 	p.conn.Abort(nil)
-	require.NoError(t, client.SetDeadline(time.Now().Add(patience/2)))
-	got, err := r.readAll(client)
-	assert.Empty(t, got)
-	assert.ErrorIs(t, err, syscall.ECONNRESET)
-	r.until(func() bool { return r.Stats().Jobs == 1 })
+	r.until(p.saw("close"))
+	assert.ErrorIs(t, errors.Join(r.takeErrors()...), reactor.ErrAborted)
+	resume()
+	r.until(func() bool { return r.Stats().Holds == 1 }) // until's own
 }

@@ -174,7 +174,7 @@ func (c *Conn) noteSend(sent, offered int, err error) {
 func (c *Conn) sendFront(q *buffer.Queue) (sent, offered int, err error) {
 	l := c.loop
 	if front := q.Front(); len(front) == q.Len() {
-		if s := c.nextFile(); s != nil && s.byKernel() && s.cached() {
+		if c.fileFollowsAtOnce() {
 			sent, err = l.bulk.SendBeforeFile(int(c.fd), front)
 		} else {
 			sent, err = l.driver.Send(int(c.fd), front)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/disk"
 	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
@@ -69,9 +70,8 @@ type Loop struct {
 	readBuffer []byte
 	pieces     [seam.MaxBuffers][]byte
 	tlsBuffers *tlsBuffers
-	fileBuffer []byte
-	warm       warmFiles
-	pipeTimer  *Timer // frees the pipe that splicing uses
+	disk       *disk.Disk // nil until a file is read
+	pipeTimer  *Timer     // frees the pipe that splicing uses
 
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration

@@ -141,7 +141,8 @@ type spy struct {
 	addError     error
 	pollError    error
 	sendLimit    func() int
-	cold         bool // it finds no file in memory, as for one of another user
+	cold         bool          // it finds no file in memory, as for one of another user
+	disk         chan struct{} // if set, a worker that sends a file waits for it to close
 }
 
 func takeFirst(errs *[]error) (err error) {
@@ -234,4 +235,14 @@ type bulkSpy struct {
 
 func (b bulkSpy) Cached(file syscall.RawConn, offset int64, n int) bool {
 	return !b.spy.cold && b.Bulk.Cached(file, offset, n)
+}
+
+func (b bulkSpy) SendFileAside(fd int) (func(syscall.RawConn, int64, int) (int, error), func(), error) {
+	send, free, err := b.Bulk.SendFileAside(fd)
+	return func(file syscall.RawConn, offset int64, n int) (int, error) {
+		if b.spy.disk != nil {
+			<-b.spy.disk
+		}
+		return send(file, offset, n)
+	}, free, err
 }

@@ -8,8 +8,7 @@ import (
 
 // A File is a range of a file that stands in an Output.
 type File struct {
-	Source io.ReaderAt
-	Offset int64 // of the next byte
+	Source io.Reader
 	Left   int64
 
 	after buffer.Queue // what was written between this range and the next
@@ -53,8 +52,7 @@ func (o *Output) NextFile() *File {
 
 // AdvanceFile notes that n bytes of NextFile have been sent, or added to Front.
 func (o *Output) AdvanceFile(n int) {
-	f := o.files.first
-	f.Offset, f.Left = f.Offset+int64(n), f.Left-int64(n)
+	o.files.first.Left -= int64(n)
 	o.files.unread -= int64(n)
 }
 

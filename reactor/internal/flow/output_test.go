@@ -98,7 +98,7 @@ func TestInputThatWasLeftWaitingGetsATurnEvenIfItIsStillWatched(t *testing.T) {
 }
 
 func TestFilesKeepTheirPlaceAndDropReturnsThem(t *testing.T) {
-	s, first, second := newStream(), &File{Left: 1000}, &File{Offset: 5, Left: 10}
+	s, first, second := newStream(), &File{Left: 1000}, &File{Left: 10}
 	s.WriteString(&s.pool, "a")
 	s.WriteFile(first)
 	s.WriteString(&s.pool, "bb")
@@ -112,7 +112,7 @@ func TestFilesKeepTheirPlaceAndDropReturnsThem(t *testing.T) {
 	pieces, _ := s.Front.Pieces(make([][]byte, 0, 4))
 	require.Equal(t, "abb", string(bytes.Join(pieces, nil)))
 	s.AdvanceFile(3)
-	require.Equal(t, []int64{8, 7, 14}, []int64{second.Offset, second.Left, int64(s.Len())})
+	require.Equal(t, []int64{7, 14}, []int64{second.Left, int64(s.Len())})
 
 	assert.Equal(t, []*File{second}, s.Drop(&s.pool, &s.in))
 	assert.Zero(t, int64(s.Len())+s.pool.InUse.Load())

@@ -17,6 +17,9 @@ type Bulk interface {
 	// of fd, until free is called. The loop must give its result to SentAside, if fd is still open by then.
 	SendFileAside(fd int) (send func(file syscall.RawConn, offset int64, n int) (int, error), free func(), err error)
 	SentAside(fd, n int, err error) (int, error)
+	// WatchUnsent reports whether the kernel has output of fd that it has not sent yet. If so, fd is writable only
+	// when it has, until a call returns false. watching is the last call's result.
+	WatchUnsent(fd int, watching bool) bool
 
 	// SpliceIn moves input of fd into the Driver's pipe. It returns 0 and nil if Recv has to be used.
 	SpliceIn(fd, most int) (int, error)

@@ -15,6 +15,7 @@ type bulk struct{ *Driver }
 
 func (*bulk) ReadCached(syscall.RawConn, []byte, int64) int { return 0 }
 func (*bulk) Cached(syscall.RawConn, int64, int) bool       { return false }
+func (*bulk) WatchUnsent(int, bool) bool                    { return false }
 func (*bulk) SpliceIn(int, int) (int, error)                { return 0, nil }
 func (*bulk) SpliceOut(int, int) (int, error)               { return 0, errors.ErrUnsupported }
 func (*bulk) ReadSpliced([]byte) int                        { return 0 }

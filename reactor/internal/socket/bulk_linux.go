@@ -29,12 +29,37 @@ func (*bulk) ReadCached(file syscall.RawConn, p []byte, offset int64) (n int) {
 // Cached implements seam.Bulk. The kernel counts pages that are still on their way from the disk,
 // so the last byte is read too. It tells only the file's owner or writer, and only since Linux 6.5.
 func (b *bulk) Cached(file syscall.RawConn, offset int64, n int) bool {
+	if hasCallFilter() {
+		return false
+	}
 	var found unix.Cachestat_t
 	_ = file.Control(func(fd uintptr) {
 		_ = unix.Cachestat(uint(fd), &unix.CachestatRange{Off: uint64(offset), Len: uint64(n)}, &found, 0)
 	})
 	page, last := int64(os.Getpagesize()), offset+int64(n)-1
 	return int64(found.Cache) > last/page-offset/page && b.ReadCached(file, make([]byte, 1), last) == 1
+}
+
+// hasCallFilter reports whether seccomp restricts the process. A filter cannot be asked what it allows, and
+// systemd's usual one ends a process that calls cachestat or mincore. It can be installed at any time.
+func hasCallFilter() bool {
+	mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
+	return mode != 0 && !errors.Is(err, unix.EINVAL) // EINVAL is from a kernel without seccomp.
+}
+
+// WatchUnsent implements seam.Bulk. Only TCP has these calls. For another socket they fail, and the answer is no.
+func (*bulk) WatchUnsent(fd int, watching bool) bool {
+	unsent, err := unix.IoctlGetInt(fd, unix.SIOCOUTQNSD)
+	watch := err == nil && unsent != 0
+	if watch == watching {
+		return watch
+	}
+	mark := 0 // the system's default
+	if watch {
+		mark = 1
+	}
+	err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mark)
+	return watch && err == nil
 }
 
 // SendBeforeFile implements seam.Bulk.
