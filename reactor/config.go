@@ -31,6 +31,8 @@ type ConnConfig struct {
 
 	// IdleTimeout is the first setting of [Conn.SetIdleTimeout]. The default is none.
 	IdleTimeout time.Duration
+	// WriteTimeout is the first setting of [Conn.SetWriteTimeout]. The default is none.
+	WriteTimeout time.Duration
 	// CloseTimeout is how long the peer of a closing connection may take none of its output
 	// before the connection is aborted with [ErrCloseTimeout]. The default is 30 s.
 	CloseTimeout time.Duration
@@ -57,9 +59,9 @@ type ConnConfig struct {
 type ListenConfig struct {
 	ConnConfig
 
-	// MaxConns is the most connections that may be open at once. A further client is closed
-	// at once, without a word, and counted in [Stats.Refused].
-	// By default only the process's descriptors limit them.
+	// MaxConns is the most connections that may be open at once. A further client takes the place of an idle one
+	// that allows it with [Conn.SetEvictable], and may wait a second or two for that. Otherwise it is closed without
+	// a word, and counted in [Stats.Refused]. By default only the process's descriptors limit them.
 	MaxConns int
 	// SurplusWaits leaves further clients in the kernel's backlog, until there is room under MaxConns.
 	SurplusWaits bool

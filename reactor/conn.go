@@ -54,17 +54,19 @@ type origin struct {
 // connExtra holds what most connections never need, which keeps an idle one small.
 type connExtra struct {
 	// What each read and send looks at comes first, to share a cache line.
-	layer       layer
-	idleTimeout time.Duration
-	charged     int
-	splice      splice
-	timeout     *Timer // see checkTimeout
+	layer        layer
+	idleTimeout  time.Duration
+	writeTimeout time.Duration
+	charged      int
+	splice       splice
+	timeout      *Timer // see checkTimeout
 
 	shutdown      shutdownStage
 	closeKind     closeKind
 	watchingClose bool
 	toldBroken    bool
 	stray         [1]byte // what AbortUnlessQuiet reads into
+	evictable     bool
 
 	progress    flow.Progress
 	lingerSince time.Duration
@@ -73,6 +75,7 @@ type connExtra struct {
 	dial          *dial
 	afterClose    []func()
 	cause         error // for OnClose, though the connection is not closed yet
+	dropped       int64 // output that was given up before it reached the kernel
 	value         any
 	filesDone     []*fileSend // whose done is owed
 	reoffer       *Timer      // for a handler that yields to no effect
@@ -83,8 +86,8 @@ func (o *origin) newConn(h Handler) *Conn {
 	c := &Conn{origin: o, handler: h, fd: -1}
 	c.in.Pause(flow.NotReady)
 	c.out.SetHoldsInput(&c.in, !o.dialed && !o.config.NoAutoPause)
-	if o.config.IdleTimeout > 0 {
-		c.more().idleTimeout = o.config.IdleTimeout
+	if idle, write := max(o.config.IdleTimeout, 0), max(o.config.WriteTimeout, 0); idle > 0 || write > 0 {
+		c.extra = &connExtra{idleTimeout: idle, writeTimeout: write}
 	}
 	c.updateHold()
 	return c
@@ -101,13 +104,13 @@ func (c *Conn) more() *connExtra {
 func (c *Conn) Loop() *Loop { return c.loop }
 
 // Config returns the connection's settings, with the defaults filled in, and
-// the idle timeout and auto-pause as they are now.
+// the timeouts and auto-pause as they are now.
 func (c *Conn) Config() ConnConfig {
 	c.loop.check("Conn.Config")
 	config := c.config
-	config.IdleTimeout, config.NoAutoPause = 0, !c.out.HoldsInput()
+	config.IdleTimeout, config.WriteTimeout, config.NoAutoPause = 0, 0, !c.out.HoldsInput()
 	if c.extra != nil {
-		config.IdleTimeout = c.extra.idleTimeout
+		config.IdleTimeout, config.WriteTimeout = c.extra.idleTimeout, c.extra.writeTimeout
 	}
 	return config
 }

@@ -3,7 +3,6 @@ package reactor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 
@@ -74,15 +73,21 @@ func (c *Conn) close(kind closeKind, cause error) (err error) {
 
 // Abort closes the connection now. Queued output is dropped, the peer sees a reset, and OnClose
 // gets cause, or [ErrAborted] if that is nil. On a connection that has closed it does nothing.
-//
-// There is one exception: [ErrIdleTimeout] with no output left is an orderly close for the peer.
 func (c *Conn) Abort(cause error) {
 	c.loop.check("Conn.Abort")
-	if c.state == open && errors.Is(cause, ErrIdleTimeout) && c.undelivered() == 0 {
+	c.abort(cmp.Or(cause, ErrAborted))
+}
+
+// CloseNow closes an idle connection without waiting for its peer. If the peer has received all output,
+// it sees an orderly end; otherwise this is [Conn.Abort]. Either way OnClose gets cause, or [ErrAborted] if that is nil.
+func (c *Conn) CloseNow(cause error) {
+	c.loop.check("Conn.CloseNow")
+	cause = cmp.Or(cause, ErrAborted)
+	if c.state == open && c.undelivered() == 0 {
 		c.finish(cause, false)
 		return
 	}
-	c.abort(cmp.Or(cause, ErrAborted))
+	c.abort(cause)
 }
 
 // Closed reports whether the connection has been closed or aborted, or has failed.

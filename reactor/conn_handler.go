@@ -43,6 +43,7 @@ const (
 func (c *Conn) replaceHandler(h Handler, first greeting) {
 	c.handler = orBaseHandler(h)
 	c.Splice(nil)
+	c.SetEvictable(false)
 	c.in.Restart()
 	c.inputChanged()
 	if c.state != open && c.state != broken {

@@ -151,7 +151,9 @@ func (c *Conn) forward(p []byte) int {
 	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
 	sent, err := l.busiest.Send(int(c.fd), l.readBuffer[:len(p)])
-	if c.noteSend(sent, len(p), err); c.state != open {
+	c.noteSend(sent, len(p), err)
+	if c.state != open {
+		c.more().dropped += int64(len(p) - sent)
 		return len(p)
 	}
 	return sent

@@ -2,6 +2,8 @@ package reactor_test
 
 import (
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -153,5 +155,38 @@ func TestBroadcastsOfALongPollPhaseAreJoined(t *testing.T) {
 			}
 		})
 		r.expect(clients[0], strings.Repeat("y", 100))
+	})
+}
+
+func TestUnreferencedConnectionLetsRunReturnOnceItsOutputHasLeft(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		p := new(probe)
+		client := r.pair(p, reactor.ConnConfig{})
+		p.write(t, "last words")
+		p.conn.Unref()
+		r.mustRun()
+		r.expect(client, "last words")
+	})
+}
+
+func TestUnsentCountsWhatNeverReachedTheKernel(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		name := filepath.Join(t.TempDir(), "file")
+		require.NoError(t, os.WriteFile(name, make([]byte, 100_000), 0o600))
+		file, err := os.Open(name)
+		require.NoError(t, err)
+		defer file.Close()
+
+		p := new(probe)
+		client := r.pair(p, reactor.ConnConfig{})
+		p.write(t, noise(backlog))
+		require.NoError(t, p.conn.SendFile(file, 0, 100_000, nil))
+		p.write(t, "tail")
+		r.pass(time.Second)
+		want := backlog + 100_004 - int64(r.Stats().BytesWritten)
+		assert.Equal(t, want, p.conn.Unsent())
+		reset(t, client)
+		r.until(p.saw("close"))
+		assert.Equal(t, want, p.conn.Unsent())
 	})
 }

@@ -49,6 +49,9 @@ func (c *Conn) open() {
 func (c *Conn) becomeOpen() {
 	c.state = open
 	c.in.Lift(flow.NotReady)
+	if c.extra != nil {
+		c.extra.progress.Took = c.loop.now()
+	}
 	c.restartIdleTimer()
 	if c.loop.shutdown.active {
 		c.loop.shutdown.untold.push(c)
@@ -168,6 +171,9 @@ func (c *Conn) finish(cause error, reset bool) {
 			cause = cmp.Or(cause, x.layer.stop())
 		}
 		l.shutdown.forget(x.shutdown)
+		if x.evictable {
+			c.setEvictable(false)
+		}
 	}
 	c.dropOutput(cause)
 	c.in.Stop(&l.account.Pool)

@@ -26,6 +26,41 @@ func (c *Conn) SetIdleTimeout(d time.Duration) {
 	}
 }
 
+// SetWriteTimeout aborts the connection with [ErrWriteTimeout] when output has waited for d, in the queue or in
+// the kernel, and the peer has taken none of it. Zero or less turns it off. A connection with no output waiting
+// is never timed out. Writing more does not restart the time, and neither does input, a pause or a change of d.
+//
+// The setting stays when the handler is replaced. Once the connection is closing, [ConnConfig.CloseTimeout]
+// takes its place. It may come as late as an idle timeout does: see [Conn.SetIdleTimeout].
+func (c *Conn) SetWriteTimeout(d time.Duration) {
+	c.loop.check("Conn.SetWriteTimeout")
+	if d <= 0 && c.extra == nil {
+		return
+	}
+	x, now := c.more(), c.loop.now()
+	if x.writeTimeout == 0 && x.idleTimeout == 0 && c.state == open {
+		x.progress.Begin(now)
+	}
+	x.writeTimeout = max(d, 0)
+	c.sampleSoon(now)
+}
+
+// OutputIdle returns how long ago the peer was last seen to take output, or 0 until the connection has opened.
+// Each call looks into the kernel, which costs a system call, and compares that with the previous look.
+func (c *Conn) OutputIdle() time.Duration {
+	c.loop.check("Conn.OutputIdle")
+	x := c.more()
+	switch {
+	case c.state == connecting:
+		return 0
+	case c.state == broken || c.state >= closed:
+		return c.loop.now() - x.progress.Took
+	}
+	now := c.sample()
+	c.sampleSoon(now)
+	return now - x.progress.Took
+}
+
 // Expect gives the peer d to send something, such as the rest of a header. It is like [Loop.SetTimeout],
 // but measures the peer and not the loop. Before fn runs, input that has reached the socket is offered, and
 // OnData may still stop or reset the timer. The time starts again if reading is paused when it is up.
@@ -72,7 +107,7 @@ func (c *Conn) setTimeout(d time.Duration) {
 func (c *Conn) checkTimeout() {
 	switch c.state {
 	case open:
-		c.checkIdle()
+		c.checkOpen()
 	case broken:
 		c.watchPause()
 		c.notify(seam.OnTimeout, Handler.OnTimeout)
@@ -82,22 +117,33 @@ func (c *Conn) checkTimeout() {
 }
 
 func (c *Conn) restartIdleTimer() {
-	switch x := c.extra; {
-	case x == nil || c.state != open:
-	case x.idleTimeout == 0:
+	x := c.extra
+	if x == nil || c.state != open {
+		return
+	}
+	if x.writeTimeout == 0 { // otherwise its next check must not be put off
 		x.timeout.disarm()
-	default:
+	}
+	if x.idleTimeout > 0 {
 		now := c.loop.now()
 		x.progress.SetPaused(now, c.in.Paused(flow.ByHandler))
 		x.progress.Restart(now)
-		c.setTimeout(x.idleTimeout)
+		c.checkWithin(x.idleTimeout, now)
 		c.sampleSoon(now)
+	}
+}
+
+// checkWithin sets the timer, unless it is due within d already.
+func (c *Conn) checkWithin(d, now time.Duration) {
+	if t := c.extra.timeout; t == nil || !t.entry.Queued() || t.entry.Deadline()-now > d {
+		c.setTimeout(d)
 	}
 }
 
 // timed reports whether anything depends on the peer's progress.
 func (c *Conn) timed() bool {
-	return c.extra != nil && (c.extra.idleTimeout > 0 || c.closing())
+	x := c.extra
+	return x != nil && (x.idleTimeout > 0 || x.writeTimeout > 0 || x.evictable || c.closing())
 }
 
 // noteReceived and noteSent leave the timer where it is, and the time to the next flush, so that
@@ -112,7 +158,7 @@ func (c *Conn) noteReceived(n int) {
 
 func (c *Conn) noteSent(n int) {
 	c.loop.stats.bytesWritten.Add(uint64(n))
-	if c.timed() {
+	if c.extra != nil {
 		c.extra.progress.Sent(n)
 		c.flushLater()
 	}
@@ -123,16 +169,25 @@ func (c *Conn) stampProgress(now time.Duration) {
 	c.sampleSoon(now)
 }
 
-// sampleSoon brings the idle check forward while much output may lie in the kernel.
+// sampleSoon brings the next check forward while output may be stuck.
 func (c *Conn) sampleSoon(now time.Duration) {
 	x := c.extra
-	if c.state != open || x.idleTimeout == 0 {
-		return
+	shortest := shorterTimeout(x.idleTimeout, x.writeTimeout)
+	switch {
+	case c.state != open || shortest == 0:
+	case x.progress.Waiting() || x.progress.Pending() >= worthSending || c.out.Wait != flow.NoWait:
+		c.checkWithin(sampleInterval(shortest), now)
+	case x.progress.Pending() > 0 && x.writeTimeout > 0:
+		c.checkWithin(x.writeTimeout, now)
 	}
-	much := x.progress.Waiting() || x.progress.Pending() >= worthSending || c.out.Wait != flow.NoWait
-	if soon := sampleInterval(x.idleTimeout); much && x.timeout.entry.Deadline()-now > soon {
-		x.timeout.arm(soon)
+}
+
+// shorterTimeout takes zero for none.
+func shorterTimeout(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
 	}
+	return min(a, b)
 }
 
 func sampleInterval(timeout time.Duration) time.Duration {
@@ -151,7 +206,7 @@ func (c *Conn) notePause(paused bool) {
 		x.timeout.disarm()
 	case c.state == broken:
 		c.schedule() // for OnBroken
-	case c.state == open && c.timed():
+	case c.state == open && x != nil && x.idleTimeout > 0:
 		now := c.loop.now()
 		x.progress.SetPaused(now, paused)
 		if left := x.idleTimeout - x.progress.Idle(now, false); !paused && left < x.timeout.entry.Deadline()-now {
@@ -172,8 +227,33 @@ func (c *Conn) armIdleTimer(now time.Duration) (idle bool) {
 	return left <= 0
 }
 
-func (c *Conn) checkIdle() {
-	if !c.armIdleTimer(c.sample()) {
+// checkOpen applies the write timeout and the idle timeout, which share the timer.
+func (c *Conn) checkOpen() {
+	now := c.sample()
+	if c.writeTimedOut(now) {
+		c.lastLook(0)
+		if c.state != open {
+			return
+		}
+		now = c.sample()
+	}
+	switch {
+	case c.writeTimedOut(now):
+		c.abort(ErrWriteTimeout)
+	case c.extra.idleTimeout > 0:
+		c.checkIdle(now)
+	default:
+		c.sampleSoon(now)
+	}
+}
+
+func (c *Conn) writeTimedOut(now time.Duration) bool {
+	x := c.extra
+	return x.writeTimeout > 0 && x.progress.Stalled(now, c.out.Wait == flow.ForSocket) >= x.writeTimeout
+}
+
+func (c *Conn) checkIdle(now time.Duration) {
+	if !c.armIdleTimer(now) {
 		return
 	}
 	if c.lastLook(1); c.waitingForDisk() || c.handlerIsBehind() {

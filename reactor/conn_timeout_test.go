@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -202,6 +203,109 @@ func TestPeerIsNotTimedWhileAHandlerYieldsItsWayThroughWhatItSent(t *testing.T) 
 				requireSame(t, sent, p.consumed.String())
 				assert.ErrorIs(t, p.err, reactor.ErrIdleTimeout, "its silence afterwards counts")
 			})
+		})
+	}
+}
+
+func TestWriteTimeoutEndsAPeerThatTakesNothingWhateverElseHappens(t *testing.T) {
+	for name, meanwhile := range map[string]func(*reactor.Conn, peer){
+		"we write more":     func(c *reactor.Conn, _ peer) { _, _ = c.WriteString("more") },
+		"we pause":          func(c *reactor.Conn, _ peer) { c.PauseRead() },
+		"we set it again":   func(c *reactor.Conn, _ peer) { c.SetWriteTimeout(time.Minute) },
+		"we lift the idle":  func(c *reactor.Conn, _ peer) { c.SetIdleTimeout(0) },
+		"we renew the idle": func(c *reactor.Conn, _ peer) { c.SetIdleTimeout(time.Hour) },
+		"we hand over":      func(c *reactor.Conn, _ peer) { c.HandOver(c.Handler()) },
+		"the peer sends":    func(_ *reactor.Conn, client peer) { _, _ = io.WriteString(client, "x") },
+	} {
+		for _, inKernel := range []int{0, 2 * backlog} {
+			t.Run(name, func(t *testing.T) {
+				onVirtualTime(t, func(t *testing.T, r *rig) {
+					p, start := new(probe), time.Now()
+					client := r.pair(p, reactor.ConnConfig{WriteTimeout: time.Minute, WriteBuffer: inKernel, NoAutoPause: true})
+					p.write(t, noise(backlog))
+					r.SetInterval(time.Second, func() { meanwhile(p.conn, client) }).Unref()
+					r.mustRun()
+					assert.InDelta(t, 68, time.Since(start).Seconds(), 8)
+					require.ErrorIs(t, p.err, reactor.ErrWriteTimeout)
+					assert.ErrorIs(t, p.err, os.ErrDeadlineExceeded)
+				})
+			})
+		}
+	}
+}
+
+func TestWriteTimeoutSparesASlowReaderAndAnIdlePeerAndThenRests(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		p := new(probe)
+		client := r.pair(p, reactor.ConnConfig{})
+		p.conn.SetWriteTimeout(time.Minute)
+		p.write(t, noise(backlog))
+		r.sip(client, backlog, 40*time.Second)
+		r.pass(time.Hour)
+		turns := r.Stats().Iterations
+		r.pass(100 * time.Hour)
+		assert.LessOrEqual(t, r.Stats().Iterations-turns, uint64(2))
+
+		p.write(t, noise(backlog))
+		r.pass(50 * time.Second)
+		p.conn.SetWriteTimeout(0)
+		r.pass(time.Hour)
+		assert.False(t, p.conn.Closed())
+		assert.GreaterOrEqual(t, p.conn.OutputIdle(), time.Hour)
+	})
+}
+
+func TestPipeGivesItsWriteTimeoutToBothSidesAndSparesAnIdleOne(t *testing.T) {
+	for _, toClient := range []bool{true, false} {
+		onVirtualTime(t, func(t *testing.T, r *rig) {
+			x := r.relayBetween(reactor.ConnConfig{WriteTimeout: time.Minute}, reactor.ConnConfig{})
+			r.send(x.client, "hello")
+			r.expect(x.upstream, "hello")
+			r.pass(time.Hour)
+			require.Empty(t, x.outcomes)
+			from := x.client
+			if toClient {
+				from = x.upstream
+			}
+			go func() { _, _ = io.WriteString(from, noise(backlog)) }()
+			assert.ErrorIs(t, x.outcome(r), reactor.ErrWriteTimeout)
+		})
+	}
+}
+
+func TestExpectDoesNotFireWhileOurOwnFullOutputPausesReading(t *testing.T) {
+	onVirtualTime(t, func(t *testing.T, r *rig) {
+		p := new(probe)
+		client := r.pair(p, reactor.ConnConfig{})
+		p.write(t, noise(backlog))
+		p.conn.Expect(time.Minute, r.step("too slow"))
+		r.pass(time.Hour)
+		require.Empty(t, r.steps)
+		r.expect(client, noise(backlog))
+		r.pass(time.Hour)
+		assert.Equal(t, []string{"too slow"}, r.steps)
+	})
+}
+
+func TestOnlyCloseNowEndsInOrderAndOnlyWithNothingLeft(t *testing.T) {
+	for name, c := range map[string]struct {
+		end     func(*reactor.Conn, error)
+		written int
+		want    error
+	}{
+		"Abort":                {(*reactor.Conn).Abort, 10, syscall.ECONNRESET},
+		"CloseNow":             {(*reactor.Conn).CloseNow, 10, nil},
+		"CloseNow with output": {(*reactor.Conn).CloseNow, backlog, syscall.ECONNRESET},
+	} {
+		onVirtualTime(t, func(t *testing.T, r *rig) {
+			p := new(probe)
+			client := r.pair(p, reactor.ConnConfig{})
+			p.write(t, noise(c.written))
+			r.pass(time.Second)
+			c.end(p.conn, reactor.ErrIdleTimeout)
+			_, err := r.readAll(client)
+			assert.ErrorIs(t, err, c.want, name)
+			assert.ErrorIs(t, p.err, reactor.ErrIdleTimeout)
 		})
 	}
 }

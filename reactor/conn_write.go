@@ -75,6 +75,18 @@ func (c *Conn) Undelivered() int {
 	return c.undelivered()
 }
 
+// Unsent returns how many of the bytes that were written, or given to [Conn.SendFile], have not reached the kernel.
+// Unlike [Conn.Queued] it includes those that were dropped, so it can be asked after a failure, and in OnClose.
+// They are always the last that were written. With TLS it includes the overhead of records that were encrypted.
+func (c *Conn) Unsent() int64 {
+	c.loop.check("Conn.Unsent")
+	unsent := int64(c.queued())
+	if c.extra != nil {
+		unsent += c.extra.dropped
+	}
+	return unsent
+}
+
 // Full reports whether the queue has reached [ConnConfig.HighWater] since it was last empty.
 // Writes are still accepted, but a producer should stop until OnDrain.
 func (c *Conn) Full() bool {
@@ -137,6 +149,7 @@ func (c *Conn) dequeue(q *buffer.Queue, size int) {
 func (c *Conn) dropOutput(cause error) {
 	c.dropUnsealed(cause)
 	if layer := c.layer(); layer != nil {
+		c.extra.dropped += int64(layer.queued())
 		layer.dropOutput()
 	}
 	c.out.Wait = flow.NoWait
@@ -144,8 +157,14 @@ func (c *Conn) dropOutput(cause error) {
 
 // dropUnsealed frees the output that no layer has taken yet.
 func (c *Conn) dropUnsealed(cause error) {
-	if buffered := c.out.Buffered(); buffered > 0 {
-		c.loop.stats.queued.Add(-int64(buffered))
+	dropped := int64(c.out.Buffered())
+	c.loop.stats.queued.Add(-dropped)
+	files := c.out.Drop(&c.loop.account.Pool, &c.in)
+	for _, f := range files {
+		dropped += f.Left
 	}
-	c.dropFiles(c.out.Drop(&c.loop.account.Pool, &c.in), cause)
+	if dropped > 0 {
+		c.more().dropped += dropped
+	}
+	c.dropFiles(files, cause)
 }

@@ -33,8 +33,10 @@ var (
 	ErrMemoryLimit = errors.New("reactor: the loop's memory limit was reached")
 	// ErrTooManyHandshakes means that the limit of [WithMaxHandshakes] was reached.
 	ErrTooManyHandshakes = errors.New("reactor: too many TLS handshakes in flight")
-	// ErrIdleTimeout is the cause with which [BaseHandler] aborts an idle connection.
+	// ErrIdleTimeout is the cause with which [BaseHandler] closes an idle connection.
 	ErrIdleTimeout error = timeoutError("reactor: idle timeout")
+	// ErrWriteTimeout means that the peer took none of its output for the time given to [Conn.SetWriteTimeout].
+	ErrWriteTimeout error = timeoutError("reactor: write timeout: the peer stopped reading")
 	// ErrCloseTimeout means that the peer of a closing connection took nothing for [ConnConfig.CloseTimeout].
 	ErrCloseTimeout error = timeoutError("reactor: close timeout: the peer stopped reading")
 	// ErrHandshakeTimeout means that a TLS handshake outlasted [ConnConfig.HandshakeTimeout].

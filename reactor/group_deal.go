@@ -3,7 +3,9 @@ package reactor
 import (
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -20,7 +22,8 @@ const (
 // A table is the listeners that the loops of a group have on one socket. Whichever accepts
 // a client deals it to the next in turn.
 type table struct {
-	seats []*seat
+	seats  []*seat
+	evicts atomic.Bool // a connection of one of them has been evictable
 
 	mu      sync.Mutex
 	next    int
@@ -71,10 +74,10 @@ func (ln lentListener) SyscallConn() (syscall.RawConn, error) {
 }
 
 // acceptOne is Listener.acceptOne for a table.
-func (s *seat) acceptOne() error {
+func (s *seat) acceptOne(mayWait bool) error {
 	ln := s.listener
 	l := ln.origin.loop
-	fd, peer, to, err := s.take()
+	fd, peer, to, err := s.take(mayWait)
 	switch {
 	case err != nil:
 		return err
@@ -93,12 +96,12 @@ func (s *seat) acceptOne() error {
 }
 
 // take accepts a client, and keeps a place for it at the seat that it returns, if any has room.
-func (s *seat) take() (fd int, peer netip.AddrPort, to *seat, err error) {
+func (s *seat) take(mayWait bool) (fd int, peer netip.AddrPort, to *seat, err error) {
 	t, ln := s.table, s.listener
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	turn, found := s.nextTurn()
-	if !found && ln.waits {
+	if !found && mayWait {
 		t.stalled = true
 		return -1, peer, nil, errNoRoom
 	}
@@ -152,4 +155,18 @@ func (s *seat) left() {
 			dealer.listener.origin.loop.post(fromHelper, dealer.listener.watchAgain)
 		}
 	}
+}
+
+// askNextToEvict passes a request for room round the table, until a seat has made some or it is back at asker.
+func (s *seat) askNextToEvict(asker *seat) {
+	seats := s.table.seats
+	next := seats[(slices.Index(seats, s)+1)%len(seats)]
+	if next == asker {
+		return
+	}
+	next.listener.origin.loop.post(fromHelper, func() {
+		if !next.listener.evictOne() {
+			next.askNextToEvict(asker)
+		}
+	})
 }

@@ -38,6 +38,9 @@ type Handler interface {
 	// short reply and close. Otherwise, or if over 4 KiB of output cannot be sent at once, the connection is
 	// aborted after the call. Either way its input and charge are dropped, and OnClose gets [ErrMemoryLimit].
 	OnMemoryLimit(c *Conn)
+	// OnEvict says that the connection is about to be closed, to make room for a new client: see [Conn.SetEvictable].
+	// The handler may write a short goodbye, which is sent before the orderly end.
+	OnEvict(c *Conn)
 	// ConfigureTLS returns the config for the handshake that [ConnConfig.TLS] asks for, such as a
 	// copy that offers only the protocols which the handler speaks. It must not change config.
 	ConfigureTLS(config *tls.Config) *tls.Config
@@ -60,8 +63,8 @@ func (BaseHandler) OnDrain(c *Conn) {}
 // OnEOF closes the connection, which still delivers what has been written.
 func (BaseHandler) OnEOF(c *Conn, rest []byte) { _ = c.Close() }
 
-// OnTimeout aborts the connection with [ErrIdleTimeout].
-func (BaseHandler) OnTimeout(c *Conn) { c.Abort(ErrIdleTimeout) }
+// OnTimeout calls [Conn.CloseNow] with [ErrIdleTimeout]: the peer sees an orderly end, or a reset if output is left.
+func (BaseHandler) OnTimeout(c *Conn) { c.CloseNow(ErrIdleTimeout) }
 
 // OnShutdown closes the connection, which still delivers what has been written.
 func (BaseHandler) OnShutdown(c *Conn) { _ = c.Close() }
@@ -77,6 +80,9 @@ func (BaseHandler) OnBroken(c *Conn, err error) {}
 
 // OnMemoryLimit aborts the connection.
 func (BaseHandler) OnMemoryLimit(c *Conn) { c.Abort(ErrMemoryLimit) }
+
+// OnEvict does nothing.
+func (BaseHandler) OnEvict(c *Conn) {}
 
 // ConfigureTLS returns config.
 func (BaseHandler) ConfigureTLS(config *tls.Config) *tls.Config { return config }

@@ -44,6 +44,7 @@ type Listener struct {
 	shared     bool // others may accept from the socket too
 	unref      bool
 	seat       *seat // if a group deals the clients
+	eviction   eviction
 
 	batch    int           // how many to try to accept in one turn
 	lastTurn uint64        // in which it was ready
@@ -108,6 +109,8 @@ func (ln *Listener) Close() error {
 		return ln.opError("close", net.ErrClosed)
 	}
 	ln.retry.disarm()
+	ln.eviction.retry.disarm()
+	ln.eviction.found = nil
 	l.unregister(ln.fd)
 	l.driver.CloseListener(ln.fd)
 	ln.fd = -1
@@ -160,6 +163,7 @@ func (ln *Listener) ready(poller.Ready) {
 		ln.batch = 0
 	}
 	ln.batch, ln.lastTurn = min(max(2*ln.batch, 1), acceptsPerTurn), turn
+	ln.eviction.inDemand = ln.eviction.lastTurn != 0 && turn == ln.eviction.lastTurn+1
 	most := ln.batch
 	if waited := l.busyTime() - ln.lastBusy; waited >= busyForAccepts {
 		most = int(min(waited/acceptCost, mostAccepts))
@@ -173,7 +177,11 @@ func (ln *Listener) ready(poller.Ready) {
 func (ln *Listener) accept(most int) (accepted int) {
 	l := ln.origin.loop
 	for ; accepted < most && ln.fd >= 0 && !ln.backingOff(); accepted++ {
-		switch err := ln.acceptOne(); {
+		err := ln.acceptOne(true)
+		if errors.Is(err, errNoRoom) {
+			err = ln.acceptSurplus(accepted == 0)
+		}
+		switch {
 		case err == nil:
 		case errors.Is(err, errNoRoom):
 			l.report(l.setInterest(ln.fd, 0))
@@ -189,11 +197,12 @@ func (ln *Listener) accept(most int) (accepted int) {
 
 var errNoRoom = errors.New("clients wait until a connection closes")
 
-func (ln *Listener) acceptOne() error {
+// acceptOne takes one client. If there is no room it returns errNoRoom or, unless mayWait, refuses the client.
+func (ln *Listener) acceptOne(mayWait bool) error {
 	switch {
 	case ln.seat != nil:
-		return ln.seat.acceptOne()
-	case ln.waitingForRoom():
+		return ln.seat.acceptOne(mayWait)
+	case mayWait && ln.atMaxConns():
 		return errNoRoom
 	}
 	fd, peer, err := ln.origin.loop.driver.Accept(ln.fd, &ln.options)
@@ -230,7 +239,7 @@ func (ln *Listener) waitingForRoom() bool { return ln.waits && ln.atMaxConns() }
 func (ln *Listener) left() {
 	if ln.seat != nil {
 		ln.seat.left()
-	} else if ln.waitingForRoom() {
+	} else if ln.atMaxConns() {
 		ln.watchAgain()
 	}
 	ln.conns--

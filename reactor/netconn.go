@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/wait"
 )
 
 // NetConn hands the connection to blocking code, such as a library that wants a [net.Conn]. The result
@@ -27,7 +30,6 @@ func (c *Conn) NetConn() net.Conn {
 		return h.public
 	}
 	n := &netConn{conn: c}
-	n.reader.changed.L, n.writer.changed.L = &n.mu, &n.mu
 	h := &netConnHandler{netConn: n, public: n}
 	if _, secured := c.TLSState(); secured || c.Config().TLS != nil {
 		h.public = tlsNetConn{n}
@@ -50,7 +52,7 @@ type netConn struct {
 	charged int   // the loop's alone
 
 	mu             sync.Mutex // guards the rest, and is never held while waiting
-	reader, writer blocker
+	reader, writer direction
 	local, remote  net.Addr
 	tlsState       tls.ConnectionState
 
@@ -81,7 +83,7 @@ func (n *netConn) Read(p []byte) (int, error) {
 			return 0, n.opError("read", net.ErrClosed)
 		case len(p) == 0:
 			return 0, nil
-		case n.reader.expired():
+		case n.reader.deadline.Passed():
 			return 0, n.opError("read", os.ErrDeadlineExceeded)
 		case n.in.Len() > 0:
 			size, _ := n.in.Read(p)
@@ -94,7 +96,7 @@ func (n *netConn) Read(p []byte) (int, error) {
 		case n.readErr != nil:
 			return 0, n.opError("read", n.readErr)
 		}
-		n.reader.wait()
+		n.await(&n.reader)
 	}
 }
 
@@ -107,7 +109,7 @@ func (n *netConn) Write(p []byte) (written int, err error) {
 	n.writing = true
 	defer func() {
 		n.writing = false
-		n.writer.changed.Broadcast()
+		n.writer.changed.Announce()
 	}()
 	for written < len(p) {
 		if err := n.awaitWriter(func() bool { return n.room > 0 }); err != nil {
@@ -129,14 +131,14 @@ func (n *netConn) awaitWriter(ready func() bool) error {
 		switch {
 		case n.closed || n.writeClosed:
 			return n.opError("write", net.ErrClosed)
-		case n.writer.expired():
+		case n.writer.deadline.Passed():
 			return n.opError("write", os.ErrDeadlineExceeded)
 		case n.writeErr != nil:
 			return n.opError("write", n.writeErr)
 		case ready():
 			return nil
 		}
-		n.writer.wait()
+		n.await(&n.writer)
 	}
 }
 
@@ -153,15 +155,18 @@ func (n *netConn) end(ended *bool) error {
 }
 
 func (n *netConn) SetDeadline(t time.Time) error {
-	return n.change("set", func() { n.reader.deadline, n.writer.deadline = t, t })
+	return n.change("set", func() {
+		n.reader.deadline.Set(t)
+		n.writer.deadline.Set(t)
+	})
 }
 
 func (n *netConn) SetReadDeadline(t time.Time) error {
-	return n.change("set", func() { n.reader.deadline = t })
+	return n.change("set", func() { n.reader.deadline.Set(t) })
 }
 
 func (n *netConn) SetWriteDeadline(t time.Time) error {
-	return n.change("set", func() { n.writer.deadline = t })
+	return n.change("set", func() { n.writer.deadline.Set(t) })
 }
 
 // change applies fn unless the connection is closed, and has the calls that are waiting look again.
@@ -177,8 +182,8 @@ func (n *netConn) change(op string, fn func()) error {
 }
 
 func (n *netConn) wakeAll() {
-	n.reader.changed.Broadcast()
-	n.writer.changed.Broadcast()
+	n.reader.changed.Announce()
+	n.writer.changed.Announce()
 }
 
 func (n *netConn) LocalAddr() net.Addr {
@@ -206,22 +211,16 @@ func (n *netConn) opError(op string, err error) error {
 	return &net.OpError{Op: op, Net: n.local.Network(), Source: n.local, Addr: n.remote, Err: err}
 }
 
-// A blocker is where the calls of one direction wait. Its fields are guarded by changed.L.
-type blocker struct {
-	changed  sync.Cond
-	deadline time.Time
+// A direction is where the reads, or the writes, wait.
+type direction struct {
+	changed  wait.Change
+	deadline wait.Deadline
 }
 
-func (b *blocker) expired() bool { return !b.deadline.IsZero() && time.Until(b.deadline) <= 0 }
-
-// wait returns when something has changed, or the deadline has passed.
-func (b *blocker) wait() {
-	if !b.deadline.IsZero() {
-		defer time.AfterFunc(time.Until(b.deadline), func() {
-			b.changed.L.Lock()
-			defer b.changed.L.Unlock()
-			b.changed.Broadcast()
-		}).Stop()
-	}
-	b.changed.Wait()
+// await gives up the lock until something has changed for d, or its deadline has passed.
+func (n *netConn) await(d *direction) {
+	changed := d.changed.Next()
+	n.mu.Unlock()
+	defer n.mu.Lock()
+	_ = d.deadline.Wait(context.Background(), changed) // the caller looks at the deadline again
 }

@@ -80,9 +80,9 @@ func (n *netConn) update(event func()) {
 	n.charged = held
 
 	if n.in.Len() > 0 || n.readErr != nil {
-		n.reader.changed.Broadcast()
+		n.reader.changed.Announce()
 	}
-	n.writer.changed.Broadcast()
+	n.writer.changed.Announce()
 }
 
 // send passes on what was written, and then the end. A refusal means that the connection

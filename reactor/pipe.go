@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 )
 
 // Pipe relays bytes both ways between two connections of one loop, until both have closed. It replaces
@@ -18,7 +17,8 @@ import (
 // a broken stream for a whole one; if it never opened, the other is just closed.
 //
 // The shorter of the two idle timeouts applies, to the pipe as a whole: when nothing has moved either way for
-// that long, both sides are reset. A pipe cannot know where its streams may end, so it goes on relaying during
+// that long, both sides are reset. The shorter of the two write timeouts applies to each side.
+// A pipe cannot know where its streams may end, so it goes on relaying during
 // a shutdown, and is reset on both sides if the grace runs out.
 //
 // done, which may be nil, runs once when both have closed. Its error is nil only if every byte was relayed.
@@ -56,10 +56,6 @@ type pipeEnd struct {
 	maxQueued int
 	err       error // from OnBroken or OnClose
 
-	// At its last OnTimeout.
-	idleAt      time.Time
-	undelivered int
-
 	opened, sawEOF, closed bool
 }
 
@@ -70,7 +66,7 @@ func (e *pipeEnd) start() {
 	c.SetAutoPause(false)
 	c.HandOver(e)
 	c.Splice(e.other.conn)
-	e.shareTimeout()
+	e.shareTimeouts()
 	if c.Closed() { // and so it may have had its OnClose
 		c.AfterClose(func() {
 			if !e.closed {
@@ -80,13 +76,16 @@ func (e *pipeEnd) start() {
 	}
 }
 
-// shareTimeout has the other side watched at least as closely as this one, and returns this one's timeout.
-func (e *pipeEnd) shareTimeout() time.Duration {
-	d := e.conn.Config().IdleTimeout
-	if others := e.other.conn.Config().IdleTimeout; d > 0 && (others == 0 || others > d) {
-		e.other.conn.SetIdleTimeout(d)
+// shareTimeouts has the other side watched at least as closely as this one.
+func (e *pipeEnd) shareTimeouts() {
+	other := e.other.conn
+	ours, theirs := e.conn.Config(), other.Config()
+	if d := shorterTimeout(ours.IdleTimeout, theirs.IdleTimeout); d != theirs.IdleTimeout {
+		other.SetIdleTimeout(d)
 	}
-	return d
+	if d := shorterTimeout(ours.WriteTimeout, theirs.WriteTimeout); d != theirs.WriteTimeout {
+		other.SetWriteTimeout(d)
+	}
 }
 
 func (e *pipeEnd) OnOpen(*Conn) {
@@ -104,7 +103,7 @@ func (e *pipeEnd) OnData(c *Conn, data []byte) int {
 	}
 	if to.Full() {
 		c.PauseRead()
-		e.shareTimeout() // a paused side is not timed, so the other must be
+		e.shareTimeouts() // a paused side is not timed, so the other must be
 	} else if n < len(data) {
 		c.Yield()
 	}
@@ -130,16 +129,12 @@ func (e *pipeEnd) OnShutdown(*Conn) {}
 
 // OnTimeout says that nothing has moved on this side. The other may still be taking what was relayed earlier.
 func (e *pipeEnd) OnTimeout(c *Conn) {
-	e.idleAt, e.undelivered = time.Now(), c.Undelivered()
-	other := e.other
-	left := other.conn.Undelivered()
-	timedOut := e.idleAt.Sub(other.idleAt) <= e.shareTimeout() && left == other.undelivered
-	// A paused side has no timeouts of its own once its output is delivered, or never will be.
-	if timedOut || other.conn.Paused() && (left == 0 || other.err != nil) {
-		for _, c := range []*Conn{c, other.conn} {
-			_ = c.CloseWithError(ErrIdleTimeout) // Abort alone would take this cause for an orderly end
-			c.Abort(ErrIdleTimeout)
-		}
+	e.shareTimeouts()
+	// With no idle timeout, this side has failed, and the other gets as long to take the rest as in a close.
+	config := c.Config()
+	if e.other.conn.OutputIdle() >= cmp.Or(config.IdleTimeout, config.CloseTimeout) {
+		c.Abort(ErrIdleTimeout)
+		e.other.conn.Abort(ErrIdleTimeout)
 	}
 }
 

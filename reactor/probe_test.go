@@ -22,7 +22,7 @@ import (
 type probe struct {
 	reactor.BaseHandler
 	onOpen, onDrain, onEOF, onTimeout, onShutdown, onClose func(*reactor.Conn)
-	onTakeOver, onBroken, onMemoryLimit                    func(*reactor.Conn)
+	onTakeOver, onBroken, onMemoryLimit, onEvict           func(*reactor.Conn)
 	onData                                                 func(*reactor.Conn, []byte) int
 
 	conn     *reactor.Conn
@@ -98,6 +98,8 @@ func (p *probe) OnShutdown(c *reactor.Conn) {
 }
 
 func (p *probe) OnBroken(c *reactor.Conn, _ error) { p.note(c, "broken", p.onBroken) }
+
+func (p *probe) OnEvict(c *reactor.Conn) { p.note(c, "evict", p.onEvict) }
 
 func (p *probe) OnTakeOver(c *reactor.Conn) {
 	if p.onTakeOver != nil {

@@ -70,14 +70,3 @@ func (x *exchange) handlerTimesBody() (given bool) {
 	}
 	return given
 }
-
-// handlerAllowsStall reports whether an adapted handler's write deadline has yet to pass.
-// Merely lifting that leaves WriteTimeout in force, or a client could keep a stream for ever by not reading.
-func (x *exchange) handlerAllowsStall() bool {
-	b, adapted := x.owner.(*bridge)
-	if !adapted {
-		return false
-	}
-	at, _ := b.writeDeadline.get()
-	return time.Until(at) > 0
-}

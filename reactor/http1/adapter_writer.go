@@ -159,6 +159,7 @@ func (w *responseWriter) finish() func(*exchange) {
 	trailers := trailerFields(w.final, w.header)
 	w.buffer, w.err = nil, context.Canceled
 	return func(x *exchange) {
+		x.conn.allowStall(0)
 		for _, f := range trailers {
 			reply.AddTrailer(f.name, f.value)
 		}
@@ -181,6 +182,7 @@ func (w *responseWriter) SetReadDeadline(at time.Time) error {
 // SetWriteDeadline is that of [http.ResponseController].
 func (w *responseWriter) SetWriteDeadline(at time.Time) error {
 	w.bridge.writeDeadline.set(at)
+	w.bridge.post(func(x *exchange) { x.conn.allowStall(time.Until(at)) })
 	return nil
 }
 

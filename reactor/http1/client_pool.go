@@ -151,7 +151,6 @@ func (k *link) retire() {
 	o := k.origin
 	o.removeIdle(slices.Index(o.client.idle, k))
 	k.state = linkGone
-	// This cause makes it an orderly close that does not wait for the server to close too.
-	k.rc.Abort(reactor.ErrIdleTimeout)
+	k.rc.CloseNow(reactor.ErrIdleTimeout)
 	o.vacate()
 }

@@ -57,6 +57,7 @@ func (c *conn) OnOpen(rc *reactor.Conn) {
 		return
 	}
 	c.setPeriod(c.srv.cfg.HeaderTimeout)
+	c.allowStall(0)
 }
 
 func (c *conn) OnTakeOver(rc *reactor.Conn) {
@@ -151,6 +152,7 @@ func (c *conn) regulate() {
 		c.rc.ResumeRead()
 	}
 	c.touch()
+	c.rc.SetEvictable(c.state == serving && c.first == nil && c.reading == nil && !c.unread)
 	if awaited := c.awaited(); awaited != c.awaiting {
 		c.await(awaited)
 	}

@@ -2,7 +2,6 @@ package http1
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -24,7 +23,7 @@ var (
 	// ask for that protocol, its body is unread, or a reply has already begun.
 	ErrNotUpgradable = errors.New("http1: the request cannot be upgraded")
 
-	errStalled = fmt.Errorf("http1: the client stopped reading: %w", os.ErrDeadlineExceeded)
+	errStalled = reactor.ErrWriteTimeout
 	errCutOff  = errors.New("http1: the reply was cut off")
 )
 

@@ -13,17 +13,19 @@ import (
 // touch notes that the silence is over.
 func (c *conn) touch() {
 	c.extend(forTurn)
-	if shortest := min(c.srv.cfg.IdleTimeout, c.srv.cfg.WriteTimeout); c.period != shortest || c.quiet != 0 {
-		c.endSilence(shortest)
+	if idle := c.srv.cfg.IdleTimeout; c.period != idle || c.quiet != 0 {
+		c.quiet = 0
+		c.setPeriod(idle)
 	}
 }
 
-func (c *conn) endSilence(period time.Duration) {
-	// Writing more to a client that takes nothing must not restart its clock.
-	if stalled := c.quiet < 0 && c.rc.Undelivered() > 0; !stalled {
-		c.quiet = 0
-		c.setPeriod(period)
+// allowStall sets the write timeout to WriteTimeout, or to atLeast if that is longer.
+func (c *conn) allowStall(atLeast time.Duration) {
+	d := max(c.srv.cfg.WriteTimeout, atLeast)
+	if d == never {
+		d = 0
 	}
+	c.rc.SetWriteTimeout(d)
 }
 
 func (c *conn) setPeriod(d time.Duration) {
@@ -33,19 +35,15 @@ func (c *conn) setPeriod(d time.Duration) {
 	c.rc.SetIdleTimeout(d)
 }
 
-// stalling is the value of conn.quiet while the period is a WriteTimeout for output that is stuck.
-const stalling = -1
-
 func (c *conn) OnTimeout(*reactor.Conn) {
 	if c.rc.Closed() { // The client has gone, and a handler that lost output stays paused.
 		c.rc.Abort(nil)
 		return
 	}
 	if c.rc.Undelivered() > 0 {
-		c.checkStall()
-		return
+		return // The write timeout watches over it.
 	}
-	c.quiet = max(c.quiet, 0) + c.period
+	c.quiet += c.period
 	switch limit := c.patience(); {
 	case limit == never:
 		c.setPeriod(never)
@@ -55,17 +53,6 @@ func (c *conn) OnTimeout(*reactor.Conn) {
 		c.refuse(c.newExchange(), errSlowHeader)
 	default:
 		c.close()
-	}
-}
-
-// checkStall never adds periods up, as a send in between would go unnoticed.
-func (c *conn) checkStall() {
-	switch limit := c.srv.cfg.WriteTimeout; {
-	case c.period >= limit && (c.first == nil || !c.first.handlerAllowsStall()):
-		c.abort(errStalled)
-	case limit != never:
-		c.quiet = stalling
-		c.setPeriod(limit)
 	}
 }
 

@@ -27,6 +27,7 @@ var kindNames = [...]string{
 	seam.OnOpen: "OnOpen", seam.OnData: "OnData", seam.OnDrain: "OnDrain", seam.OnEOF: "OnEOF",
 	seam.OnTimeout: "OnTimeout", seam.OnShutdown: "OnShutdown", seam.OnClose: "OnClose",
 	seam.OnTakeOver: "OnTakeOver", seam.OnBroken: "OnBroken", seam.OnMemoryLimit: "OnMemoryLimit",
+	seam.OnEvict: "OnEvict",
 }
 
 // A site is one function, called for one reason. A program has only as many as its code allows.

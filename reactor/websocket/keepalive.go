@@ -1,6 +1,7 @@
 package websocket
 
 import (
+	"errors"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
@@ -12,17 +13,36 @@ type keepAlive struct {
 	ticker   *reactor.Timer // calls checkAlive while the connection is open
 	deadline *reactor.Timer // set while the peer owes us an answer
 
-	// Positions in the output. They tell a peer that has yet to get our ping or Close frame from one that ignores it.
-	written   int64
-	askedAt   int64 // where that frame begins
-	delivered int64 // when we last looked
+	// These tell a peer that has yet to get our ping or Close frame from one that ignores it.
+	written int64 // all output so far
+	askedAt int64 // where in it that frame begins
+	behind  bool  // at the last look, the peer had not received all that precedes the frame
 }
 
+// startKeepAlive takes over the connection's write timeout. A peer that keeps sending is alive though it takes
+// no output, so that timeout runs only while a ping is unanswered.
 func (c *Conn) startKeepAlive() {
 	if k, period := &c.keepAlive, c.terms().keepAlive; period != never {
+		c.rc.SetWriteTimeout(0)
 		k.ticker = c.Loop().SetTimeout(period, c.checkAlive)
 		k.ticker.Unref()
 	}
+}
+
+// heardFromPeer ends the wait for the answer to a ping.
+func (c *Conn) heardFromPeer() {
+	if c.keepAlive.deadline != nil {
+		c.keepAlive.stopWaiting()
+		c.rc.SetWriteTimeout(0)
+	}
+}
+
+// explain turns the write timeout that sendKeepAlive set into the error that users know.
+func (k *keepAlive) explain(err error) error {
+	if k.ticker != nil && errors.Is(err, reactor.ErrWriteTimeout) {
+		return ErrPongTimeout
+	}
+	return err
 }
 
 func (k *keepAlive) stop() {
@@ -56,13 +76,11 @@ func (c *Conn) checkAlive() {
 		if !c.busy {
 			c.sendKeepAlive()
 		}
-	case k.delivered < k.askedAt || c.rc.Full():
-		// The ping has not got there, or its answer is not being read. Taking output is a sign of life too.
-		if c.deliveredMore() {
-			k.deadline.Reset(period)
-		} else {
-			c.abort(ErrPongTimeout)
-		}
+	case k.behind || c.rc.Full():
+		// The ping has not got there, or its answer is not being read. Taking output is a sign
+		// of life too, and the write timeout ends a peer that takes none.
+		c.lookIfBehind()
+		k.deadline.Reset(period)
 	case c.rc.Paused():
 		c.sendKeepAlive() // for the proxies on the way
 	}
@@ -71,14 +89,20 @@ func (c *Conn) checkAlive() {
 
 func (c *Conn) sendKeepAlive() {
 	c.markRequest()
+	c.rc.SetWriteTimeout(c.terms().keepAlive)
 	_ = c.writeFrame(opPing, nil) // A failure reaches OnClose.
 	c.await(c.terms().keepAlive, func() { c.abort(ErrPongTimeout) })
 }
 
 // awaitClose gives the peer its time again for as long as it is taking what precedes our Close frame.
 func (c *Conn) awaitClose() {
-	c.await(c.terms().closeTimeout, func() {
-		if k := &c.keepAlive; c.deliveredMore() && k.delivered < k.askedAt {
+	limit := c.terms().closeTimeout
+	if c.keepAlive.behind {
+		c.rc.OutputIdle() // the next look is compared with this one
+	}
+	c.await(limit, func() {
+		c.lookIfBehind()
+		if c.keepAlive.behind && c.rc.OutputIdle() < limit {
 			c.awaitClose()
 		} else {
 			c.hangUp(ErrCloseTimeout)
@@ -89,13 +113,10 @@ func (c *Conn) awaitClose() {
 // markRequest precedes a frame that the peer must answer.
 func (c *Conn) markRequest() {
 	c.keepAlive.askedAt = c.keepAlive.written
-	c.deliveredMore()
+	c.lookIfBehind()
 }
 
-// deliveredMore reports whether the peer has taken any output since the last call.
-func (c *Conn) deliveredMore() bool {
+func (c *Conn) lookIfBehind() {
 	k := &c.keepAlive
-	before := k.delivered
-	k.delivered = k.written - int64(c.rc.Undelivered())
-	return k.delivered > before
+	k.behind = k.written-int64(c.rc.Undelivered()) < k.askedAt
 }

@@ -24,7 +24,7 @@ func (r *receiver) OnOpen(rc *reactor.Conn) {
 func (r *receiver) OnData(_ *reactor.Conn, data []byte) int {
 	c := &r.conn
 	if c.ending == nil {
-		c.keepAlive.stopWaiting()
+		c.heardFromPeer()
 	}
 	consumed, err := c.receive(data)
 	if err != nil {
@@ -140,7 +140,7 @@ func (r *receiver) OnClose(_ *reactor.Conn, err error) {
 	c := &r.conn
 	e := c.end()
 	if e.cause == nil && !e.settled {
-		e.cause = err
+		e.cause = c.keepAlive.explain(err)
 	}
 	if c.rc != nil {
 		c.keepAlive.stop()

@@ -50,6 +50,7 @@ const reasons = {
   "OnTakeOver": "A connection has been given a new handler, which is told.",
   "OnBroken": "A peer has gone while reading is paused and some of its input is left.",
   "OnMemoryLimit": "The loop is over its memory limit, and this connection holds the most.",
+  "OnEvict": "The listener is full, and this idle connection makes room for a new client.",
   "OnClose": "A connection has closed. Its handler hears of it in the close phase, never inside the call that closed it.",
 };
 

@@ -76,3 +76,18 @@ func (p *Progress) Idle(now time.Duration, queued bool) time.Duration {
 	}
 	return now - since
 }
+
+// Begin starts to watch a peer whose progress was not noted until now. Earlier output may still be in the kernel.
+func (p *Progress) Begin(now time.Duration) { p.Took, p.pending = now, max(p.pending, 1) }
+
+// LastTraffic returns when bytes last went either way, as far as Stamp has been told.
+func (p *Progress) LastTraffic() time.Duration { return max(p.Heard, p.sentAt) }
+
+// Stalled returns how long output has waited without the peer taking any, as of the last sample.
+// blocked says that more is queued than the kernel accepts, which not every system shows in a sample.
+func (p *Progress) Stalled(now time.Duration, blocked bool) time.Duration {
+	if !p.waiting && !blocked {
+		return 0
+	}
+	return now - p.Took
+}

@@ -86,6 +86,7 @@ const (
 	OnTakeOver
 	OnBroken
 	OnMemoryLimit
+	OnEvict
 )
 
 // A Callback describes a call of the user's code. It holds none of the user's data.
