@@ -113,10 +113,13 @@ func acceptDeflate(offers []string, cfg *Config) (answer deflateParams, ok bool)
 	return answer, false
 }
 
-// deflateOffer is what a client asks for. Without context it would rather keep none of the server's either,
-// but a server may turn that down, so a plain offer follows.
+// deflateOffer is what a client asks for, if anything. Without context it would rather keep none of the
+// server's either, but a server may turn that down, so a plain offer follows.
 func deflateOffer(cfg *Config) string {
 	const anyWindow = "; client_max_window_bits"
+	if !cfg.Compress {
+		return ""
+	}
 	if cfg.ContextTakeover {
 		return deflateName + anyWindow
 	}

@@ -127,10 +127,13 @@ func TestEveryKindOfBlockIsInflated(t *testing.T) {
 	simulate(t, setup{Config: keepingContext, onMessage: func(*Conn, Kind, []byte) {}}, func(t *testing.T, s *rig) {
 		c, h := s.open(offerDeflate)
 		for payload, want := range map[string]string{
-			"\x00\x02\x00\xfd\xffhi\x00":                     "hi",
-			strings.Join(squeeze("a", "b"), syncMarker):      "ab",
-			whole("ended", "") + "\x00":                      "ended",
-			whole("ended bare", ""):                          "ended bare",
+			"\x00\x02\x00\xfd\xffhi\x00":                               "hi",
+			strings.Join(squeeze("a", "b"), syncMarker):                "ab",
+			whole("ended", "") + "\x00":                                "ended",
+			squeeze("final")[0] + syncMarker + "\x01":                  "final",
+			whole("one", "") + squeeze("two")[0] + syncMarker + "\x01": "onetwo",
+			"\x01":                  "",
+			whole("ended bare", ""): "ended bare",
 			whole(first, "") + whole(second, first) + "\x00": first + second,
 		} {
 			c.send(wireFrame{blob | squeezed, payload})
@@ -138,6 +141,26 @@ func TestEveryKindOfBlockIsInflated(t *testing.T) {
 			require.NotEmpty(t, h.messages)
 			assert.Equal(t, want, h.messages[len(h.messages)-1])
 		}
+	})
+}
+
+func TestMessageOfEndlessEmptyStreamsIsRefused(t *testing.T) {
+	simulate(t, setup{Config: compressing}, func(t *testing.T, s *rig) {
+		c, h := s.open(offerDeflate)
+		c.send(wireFrame{blob | squeezed, strings.Repeat("\x03\x00", mostStreams+1)})
+		assert.Contains(t, c.next().payload, "final blocks")
+		assert.Empty(t, h.messages)
+	})
+}
+
+func TestContextShrinksMessagesOfUnder128Bytes(t *testing.T) {
+	simulate(t, setup{Config: keepingContext}, func(t *testing.T, s *rig) {
+		c, _ := s.open(offerDeflate)
+		msg := noise(100)
+		c.send(wireFrame{blob, msg}, wireFrame{blob, msg}, wireFrame{blob, msg})
+		c.expectSqueezed(blob, msg)
+		c.expectSqueezed(blob, msg)
+		assert.Less(t, c.expectSqueezed(blob, msg), len(msg)/3)
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // A Conn is one end of a WebSocket. Its methods belong to the loop's goroutine. None blocks, and none
-// runs a callback. A Conn is never reused, so one that has closed is safe to keep: it answers [net.ErrClosed].
+// runs a callback. A Conn is never reused, so it is safe to keep after it has closed: it returns [net.ErrClosed].
 type Conn struct {
 	rc          *reactor.Conn // nil until OnOpen, and so for ever if a dial fails
 	handler     Handler
@@ -107,8 +107,8 @@ func (c *Conn) Full() bool {
 	return c.opened("websocket.Conn.Full") && (c.rc.Full() || c.compression.backlogSize() > 0)
 }
 
-// PauseRead stops OnMessage until [Conn.ResumeRead], and so holds the peer back. Its pings and its
-// Close frame wait their turn too, and so does OnClose while there are messages to deliver.
+// PauseRead stops OnMessage until [Conn.ResumeRead], which slows the peer down once the kernel's buffers are full.
+// Its pings and its Close frame wait too, and so does OnClose while there are messages to deliver.
 func (c *Conn) PauseRead() {
 	if c.open("websocket.Conn.PauseRead") {
 		c.pause(byHandler)
@@ -142,7 +142,8 @@ func (c *Conn) Yield() {
 	}
 }
 
-// Charge is [reactor.Conn.Charge], for memory that the handler keeps because of this peer.
+// Charge counts memory that the handler keeps for this peer towards the loop's memory limit.
+// A negative number gives it back. See [reactor.Conn.Charge].
 func (c *Conn) Charge(bytes int) {
 	if c.opened("websocket.Conn.Charge") {
 		c.rc.Charge(bytes)

@@ -16,8 +16,6 @@ const (
 	largestDeflatedOnLoop = 64 << 10
 	// deflaterSize is about what a flate.Writer holds.
 	deflaterSize = 1 << 20
-	// contextLevel is the cheapest level at which flate looks back from one small message into the others.
-	contextLevel = 2
 )
 
 // syncMarker ends flushed data, and is left off a message (RFC 7692, section 7.2.1).
@@ -60,7 +58,8 @@ func newDeflater(level int) *deflater {
 func borrowDeflater(m method) *deflater { return spareDeflaters[m].Get().(*deflater) }
 
 func (d *deflater) giveBack(m method) {
-	if d.stale = true; d.out.Cap() > 4*largestDeflatedOnLoop {
+	d.stale = true
+	if d.out.Cap() > 4*largestDeflatedOnLoop {
 		d.out = bytes.Buffer{}
 	}
 	spareDeflaters[m].Put(d)

@@ -25,10 +25,10 @@ type DialConfig struct {
 
 	// Header is sent with the handshake, as for Authorization, Cookie or Origin.
 	Header http.Header
-	// Timeout is how long the server may keep silent about the handshake. The default is 30 s, and a
-	// negative one is turned off. To bound the whole of Dial, give its context a deadline.
+	// Timeout is how long the server may stay silent during the handshake. The default is 30 s, and a
+	// negative value turns it off. To bound the whole of Dial, give its context a deadline.
 	Timeout time.Duration
-	// Dial configures the socket. Its TLS serves wss only, and if nil trusts the system's roots.
+	// Dial configures the socket. Its TLS field is used only for wss, and nil trusts the system's roots.
 	Dial reactor.DialConfig
 }
 
@@ -39,6 +39,7 @@ type RefusalError struct {
 	Body   []byte // up to 4 KiB of it
 }
 
+// Error gives the status.
 func (e *RefusalError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("%v: status %d %s", ErrHandshake, e.Status, http.StatusText(e.Status)))
 }
@@ -46,8 +47,8 @@ func (e *RefusalError) Error() string {
 // Unwrap returns [ErrHandshake].
 func (e *RefusalError) Unwrap() error { return ErrHandshake }
 
-// Dial connects to a ws or wss URL. It never blocks. h gets OnOpen when the server has agreed, or else OnClose
-// alone, with the cause: a [*RefusalError] if the server answered with another status, a redirect included.
+// Dial connects to a ws or wss URL. It never blocks. h gets OnOpen when the server has agreed. If the dial fails,
+// h gets only OnClose, with the cause. That is a [*RefusalError] for any status but 101; redirects are not followed.
 // A user and password in the URL are sent as basic authentication. A nil cfg means the defaults.
 //
 // ctx cancels the handshake, and has no effect on a connection that has opened.
@@ -103,15 +104,18 @@ func (d *dial) request(rawURL string) (req http1.ClientRequest, err error) {
 	}
 	header.Set("Upgrade", "websocket")
 	header.Set("Connection", "close") // after a refusal; the client puts Upgrade in its place
-	header.Set("Sec-WebSocket-Version", version)
-	header.Set("Sec-WebSocket-Key", d.key)
-	if header.Del(extensionsHeader); d.cfg.Compress {
-		header.Set(extensionsHeader, deflateOffer(&d.cfg.Config))
+	// Letter case should not matter, but some servers know only the RFC's spelling, which Header.Set would change.
+	setAsSpelled := func(name, value string) {
+		header.Del(name)
+		if value != "" {
+			header[name] = []string{value}
+		}
 	}
+	setAsSpelled("Sec-WebSocket-Version", version)
+	setAsSpelled("Sec-WebSocket-Key", d.key)
+	setAsSpelled(extensionsHeader, deflateOffer(&d.cfg.Config))
 	d.cfg.Subprotocols = append(slices.Clone(d.cfg.Subprotocols), listOf(header.Values(subprotocolHeader))...)
-	if len(d.cfg.Subprotocols) > 0 {
-		header.Set(subprotocolHeader, strings.Join(d.cfg.Subprotocols, ", "))
-	}
+	setAsSpelled(subprotocolHeader, strings.Join(d.cfg.Subprotocols, ", "))
 	return http1.ClientRequest{URL: u.String(), Header: header, OnReply: d.replied, OnBody: d.explained}, nil
 }
 
@@ -123,7 +127,8 @@ func (d *dial) replied(reply *http1.Reply) {
 
 func (d *dial) explained(piece []byte) {
 	r := d.refusal
-	if r.Body = append(r.Body, piece[:min(len(piece), longestRefusal-len(r.Body))]...); len(r.Body) == longestRefusal {
+	r.Body = append(r.Body, piece[:min(len(piece), longestRefusal-len(r.Body))]...)
+	if len(r.Body) == longestRefusal {
 		d.call.Cancel()
 	}
 }
@@ -133,7 +138,8 @@ func (d *dial) finish(reply *http1.Reply, err error) {
 	case d.refusal != nil: // whatever became of its body
 		err = d.refusal
 	case err == nil:
-		if err = d.agree(reply.Header); err == nil {
+		err = d.agree(reply.Header)
+		if err == nil {
 			reply.Conn.HandOver(newReceiver(d.handler, d.terms, d.compression))
 			return
 		}

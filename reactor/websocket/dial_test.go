@@ -91,6 +91,23 @@ func TestClientTalksToOurServer(t *testing.T) {
 	}
 }
 
+func TestClientSpellsItsFieldsAsTheRFCDoes(t *testing.T) {
+	var names []string
+	route := func(s *rig, w *http1.Response, r *http1.Request) {
+		for name := range r.Headers() {
+			if strings.HasPrefix(strings.ToLower(name), "sec-") {
+				names = append(names, strings.Clone(name))
+			}
+		}
+		s.upgrade(w, r)
+	}
+	simulate(t, setup{route: route}, func(t *testing.T, s *rig) {
+		header := http.Header{"Sec-Websocket-Protocol": {"v1"}, "Sec-Websocket-Version": {"8"}}
+		s.dialOut(t.Context(), "ws://"+s.addr, &DialConfig{Config: compressing, Header: header})
+		assert.ElementsMatch(t, []string{"Sec-WebSocket-Extensions", "Sec-WebSocket-Key", "Sec-WebSocket-Protocol", "Sec-WebSocket-Version"}, names)
+	})
+}
+
 func TestClientSendsItsHeadersAndSubprotocols(t *testing.T) {
 	route := func(s *rig, w *http1.Response, r *http1.Request) {
 		assert.Equal(t, "/rooms?id=1", r.Target())

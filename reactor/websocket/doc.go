@@ -5,8 +5,8 @@
 // silent peer is pinged and then dropped, and a peer that breaks the protocol is told why and closed.
 // Pages from another origin are refused unless [Config.AllowOrigin] lets them in.
 //
-// [Conn.Send] never blocks. While a peer is behind, its connection is [Conn.Full] and a server holds
-// it back, so a handler that only replies has bounded memory. For a broadcast, [Prepare] frames a
+// [Conn.Send] never blocks. While a peer is behind, its connection is [Conn.Full] and a server stops
+// reading from it, so a handler that only replies has bounded memory. For a broadcast, [Prepare] frames a
 // message once. [Config.Compress] turns on permessage-deflate (RFC 7692).
 //
 // Everything here belongs to the loop's goroutine, except Prepare and what it returns.

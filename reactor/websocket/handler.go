@@ -17,7 +17,7 @@ type Handler interface {
 	// OnShutdown says that the loop is shutting down. Finish what is under way, and close.
 	OnShutdown(c *Conn)
 	// OnBroken says that the peer has gone while [Conn.PauseRead] was holding back input. Nothing more can be
-	// sent. OnClose follows when [Conn.ResumeRead] has had the rest delivered, or [Conn.Abort] gives it up.
+	// sent. Call [Conn.ResumeRead] to get the remaining messages, or [Conn.Abort] to drop them. OnClose follows.
 	OnBroken(c *Conn, err error)
 	// OnClose comes exactly once, and last: after OnOpen, or alone if Dial fails. status is what the peer's Close frame
 	// said, and has the code [Abnormal] if none came. err is nil after a closing handshake,

@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"runtime"
@@ -26,10 +27,16 @@ const (
 	messageCost = 256
 	// inflaterSize is about what a flate reader holds.
 	inflaterSize = 48 << 10
+	// mostStreams bounds the DEFLATE streams in one message. Two bytes can end one, and the next costs a copy of the window.
+	mostStreams = 1 << 14
 )
 
-// payloadEnd is the marker that the sender left off, and then an empty last block for flate to end at.
-const payloadEnd = syncMarker + "\x01" + syncMarker
+const (
+	// finalBlock is an empty block that ends a stream.
+	finalBlock = "\x01" + syncMarker
+	// payloadEnd is the marker that the sender left off, and then a final block in case the sender had none.
+	payloadEnd = syncMarker + finalBlock
+)
 
 // An inflation turns one compressed message back. It is not used by the loop while a job has it.
 type inflation struct {
@@ -40,7 +47,8 @@ type inflation struct {
 	history []byte
 	out     []byte // a step fills its capacity
 	room    int    // the capacity that out is to have; the loop may read it during a job
-	ended   bool   // the reader has come to the end of a stream, and a message may have several
+	streams int
+	ended   bool // the reader has come to the end of a stream, and a message may have several
 	done    bool
 	err     error
 	cancel  context.CancelFunc // of the latest job
@@ -136,7 +144,8 @@ func (c *Conn) deliverInflated() error {
 		z.history = slide(z.history, msg)
 	}
 	c.deliver(op, msg)
-	if z.inflatedThisRead += len(msg) + messageCost; z.inflatedThisRead >= inflatedPerTurn {
+	z.inflatedThisRead += len(msg) + messageCost
+	if z.inflatedThisRead >= inflatedPerTurn {
 		c.rc.Yield()
 	}
 	return nil
@@ -155,12 +164,14 @@ func (in *inflation) over() bool { return in.done || in.err != nil }
 func (in *inflation) restart() {
 	window := in.out
 	if len(in.out) < largestWindow {
-		if window = in.history; len(in.out) > 0 {
+		window = in.history
+		if len(in.out) > 0 {
 			window = slide(bytes.Clone(in.history), in.out)
 		}
 	}
 	_ = in.reader.(flate.Resetter).Reset(&in.source, window) // It never fails.
 	in.ended = false
+	in.streams++
 }
 
 // fill is a job that takes steps until out is full.
@@ -182,12 +193,17 @@ func (in *inflation) fill(ctx context.Context) (struct{}, error) {
 func (in *inflation) step() {
 	n, err := in.reader.Read(in.out[len(in.out):cap(in.out)])
 	in.out = in.out[:len(in.out)+n]
+	// A stream may end within the payload, with the marker (if the sender's empty block was final), or with our final block.
 	left := in.source.Len()
+	atBoundary := left >= len(payloadEnd) || left == len(finalBlock) || left == 0
+	anotherFollows := left > len(payloadEnd)+1 // One byte is just the start of the empty block that ends a message.
 	switch {
 	case err == nil:
-	case !errors.Is(err, io.EOF) || left > 0 && left < len(payloadEnd):
+	case !errors.Is(err, io.EOF) || !atBoundary:
 		in.err = violation("a compressed message is corrupt")
-	case left > len(payloadEnd)+1: // after a last block of its own, a sender adds one byte of an empty one
+	case anotherFollows && in.streams == mostStreams:
+		in.err = fmt.Errorf("%w (the limit is %d final blocks)", ErrTooLarge, mostStreams)
+	case anotherFollows:
 		in.ended = true
 	case in.op == opText && !utf8.Valid(in.out):
 		in.err = ErrInvalidUTF8

@@ -24,7 +24,7 @@ const (
 // running callback has returned. Call it on the loop, from an [http1.Handler] or later if the reply
 // was deferred. Headers already set on w, such as cookies, are sent too. A nil cfg means the defaults.
 //
-// Either way the reply is over. A request that is not a valid handshake, or comes from a page that is not
+// Upgrade always ends the HTTP reply. A request that is not a valid handshake, or comes from a page that is not
 // allowed, gets a 4xx status with the reason, and Upgrade returns [ErrHandshake]. If the client has
 // gone it returns [net.ErrClosed]. After an error h is never called, and nothing is left to do.
 func Upgrade(w *http1.Response, r *http1.Request, h Handler, cfg *Config) error {
@@ -43,7 +43,8 @@ func Upgrade(w *http1.Response, r *http1.Request, h Handler, cfg *Config) error 
 	}
 
 	t := newTerms(l, cfg)
-	if t.subprotocol = o.choose(cfg.Subprotocols); t.subprotocol != "" {
+	t.subprotocol = o.choose(cfg.Subprotocols)
+	if t.subprotocol != "" {
 		w.SetHeader(subprotocolHeader, t.subprotocol)
 	}
 	var z *compression
@@ -95,7 +96,8 @@ func readOffer(r *http1.Request) (o offer) {
 func listOf(lines []string) (elements []string) {
 	for _, line := range lines {
 		for element := range strings.SplitSeq(line, ",") {
-			if element = strings.Trim(element, " \t"); element != "" {
+			element = strings.Trim(element, " \t")
+			if element != "" {
 				elements = append(elements, element)
 			}
 		}
