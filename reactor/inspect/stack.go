@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,6 +89,12 @@ func parseStack(trace string) *stack {
 
 var libraryPath = reflect.TypeFor[reactor.Loop]().PkgPath()
 
+// libraryRoots hold all the packages of this library, and those that it imports beside the standard ones.
+var libraryRoots = []string{
+	libraryPath, path.Join(libraryPath, "../timers"), path.Join(libraryPath, "../poller"),
+	"golang.org/x/sys", "golang.org/x/net/http2/hpack",
+}
+
 // isProgram reports whether function belongs neither to the standard library nor to this one.
 func isProgram(function string) bool {
 	directory, name := path.Split(function)
@@ -96,7 +103,7 @@ func isProgram(function string) bool {
 	if pkg == "main" || strings.HasSuffix(pkg, "_test") {
 		return true
 	}
-	if isUnder(importPath, libraryPath) {
+	if slices.ContainsFunc(libraryRoots, func(root string) bool { return isUnder(importPath, root) }) {
 		return false
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && isUnder(importPath, info.Main.Path) {

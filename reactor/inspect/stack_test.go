@@ -29,6 +29,13 @@ func TestCulpritIsTheInnermostFunctionOfTheProgram(t *testing.T) {
 	}
 }
 
+func TestNoPackageOfTheLibraryIsTheCulprit(t *testing.T) {
+	module := strings.TrimSuffix(libraryPath, "/reactor")
+	for _, function := range []string{module + "/timers.(*Queue[...]).Due.func1", module + "/poller.(*Poller).Wait", "golang.org/x/sys/unix.Poll"} {
+		assert.Empty(t, parseStack(traceOf("sync.(*WaitGroup).Wait", function, libraryPath+".(*Loop).turn", "main.main")).culprit)
+	}
+}
+
 func TestStackKeepsNoArguments(t *testing.T) {
 	text := parseStack(traceOf("main.(*vault).open", "main.main")).text
 	assert.Equal(t, strings.TrimSpace(strings.ReplaceAll(traceOf("main.(*vault).open", "main.main"), "{0x736563726574, 0x6}", "...")), text)
