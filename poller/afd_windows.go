@@ -136,8 +136,8 @@ func (r *request) answer() afdEvents {
 }
 
 // baseSocket returns the driver's own handle for fd, which differs if other software has wrapped Winsock.
-func baseSocket(fd int) (base windows.Handle, err error) {
-	const socketType, sioBaseHandle = 0x1008, 0x48000022 // SO_TYPE and SIO_BASE_HANDLE
+func baseSocket(fd int) (windows.Handle, error) {
+	const socketType = 0x1008 // SO_TYPE
 	handle := windows.Handle(fd)
 	if _, err := windows.GetsockoptInt(handle, windows.SOL_SOCKET, socketType); err != nil {
 		if _, err := windows.GetFileType(handle); err != nil || fd < 0 {
@@ -145,7 +145,37 @@ func baseSocket(fd int) (base windows.Handle, err error) {
 		}
 		return 0, fmt.Errorf("only sockets can be polled on Windows: %w", errors.ErrUnsupported)
 	}
+	return unwrapSocket(handle, askForHandle)
+}
+
+const (
+	sioBaseHandle    = 0x48000022 // the handle under all layers
+	sioBSPHandlePoll = 0x4800001d // the handle that the next layer down would poll
+	mostLayers       = 16
+)
+
+// unwrapSocket asks for the base handle. Some VPNs and filters make that request fail, so it then steps
+// down one layer and asks again. If no layer answers it, the lowest handle is the best there is.
+func unwrapSocket(socket windows.Handle, ask func(windows.Handle, uint32) (windows.Handle, error)) (windows.Handle, error) {
+	for layer := range mostLayers {
+		base, baseErr := ask(socket, sioBaseHandle)
+		if baseErr == nil {
+			return base, nil
+		}
+		lower, err := ask(socket, sioBSPHandlePoll)
+		if err != nil || lower == socket {
+			if layer == 0 {
+				return 0, baseErr
+			}
+			break
+		}
+		socket = lower
+	}
+	return socket, nil
+}
+
+func askForHandle(socket windows.Handle, request uint32) (answer windows.Handle, err error) {
 	var size uint32
-	err = windows.WSAIoctl(handle, sioBaseHandle, nil, 0, (*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), &size, nil, 0)
-	return base, os.NewSyscallError("WSAIoctl", err)
+	err = windows.WSAIoctl(socket, request, nil, 0, (*byte)(unsafe.Pointer(&answer)), uint32(unsafe.Sizeof(answer)), &size, nil, 0)
+	return answer, os.NewSyscallError("WSAIoctl", err)
 }

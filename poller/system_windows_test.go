@@ -106,3 +106,26 @@ func TestRefusedRequestFailsOneSocketAndStarvesNoOther(t *testing.T) {
 	gone.close() // before its first request
 	assert.ElementsMatch(t, []Event{{1, Readable | Writable | Failed}, {2, Writable}}, r.waitUntil(time.Now().Add(patience)))
 }
+
+func TestSocketIsFoundUnderLayersThatHideTheBaseHandle(t *testing.T) {
+	type handles = map[windows.Handle]windows.Handle
+	for name, c := range map[string]struct {
+		base, lower handles
+		want        windows.Handle
+	}{
+		"no filter":            {base: handles{1: 9}, want: 9},
+		"two filters":          {base: handles{3: 9}, lower: handles{1: 2, 2: 3}, want: 9},
+		"no layer has a base":  {lower: handles{1: 2, 2: 2}, want: 2},
+		"nothing is answered":  {},
+		"it names only itself": {lower: handles{1: 1}},
+	} {
+		got, err := unwrapSocket(1, func(socket windows.Handle, request uint32) (windows.Handle, error) {
+			if answer := (map[uint32]handles{sioBaseHandle: c.base, sioBSPHandlePoll: c.lower})[request][socket]; answer != 0 {
+				return answer, nil
+			}
+			return 0, windows.WSAEOPNOTSUPP
+		})
+		assert.Equal(t, c.want, got, name)
+		assert.Equal(t, c.want == 0, err != nil, name)
+	}
+}
