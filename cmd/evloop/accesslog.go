@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"io"
-	"log/slog"
 	"os"
 	"sync"
 
-	"github.com/evloop/evloop/reactor/daemon"
 	"github.com/evloop/evloop/reactor/http1"
 )
 
@@ -20,10 +18,8 @@ type accessLog struct {
 	file *os.File // nil for stdout
 }
 
-// openAccessLog has each SIGHUP open the file anew, until ctx ends, so that it can be rotated.
-func openAccessLog(ctx context.Context, path string, stdout io.Writer) (*accessLog, error) {
+func openAccessLog(path string, stdout io.Writer) (*accessLog, error) {
 	if path == "-" {
-		daemon.OnHangup(ctx, func() {}) // What rotates logs need not know where this one goes.
 		return &accessLog{AccessLog: http1.NewAccessLog(stdout)}, nil
 	}
 	a := &accessLog{path: path}
@@ -31,15 +27,14 @@ func openAccessLog(ctx context.Context, path string, stdout io.Writer) (*accessL
 	if err := a.reopen(); err != nil {
 		return nil, err
 	}
-	daemon.OnHangup(ctx, func() {
-		if err := a.reopen(); err != nil {
-			slog.Error("evloop: the access log could not be reopened, so the old file stays", "err", err)
-		}
-	})
 	return a, nil
 }
 
+// reopen opens the file anew, so that it can be rotated. If that fails, the old file stays in use.
 func (a *accessLog) reopen() error {
+	if a.path == "" { // stdout
+		return nil
+	}
 	a.mu.Lock() // Once the new file is there, no line goes to the old.
 	defer a.mu.Unlock()
 	file, err := os.OpenFile(a.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"time"
@@ -29,6 +30,19 @@ type server struct {
 	newHandler func(*reactor.Loop) (http1.Handler, error)
 	upstreams  routeTable // of a proxy
 	maxClients int        // of each loop; further ones wait
+
+	// reloads are what SIGHUP does, beside reloading the certificate. Add to them before run starts the loops.
+	// They run in order, on one goroutine that is not a loop's, so they may read files.
+	reloads []func() error
+}
+
+// reload logs each failure, and the server goes on with what it had.
+func (s *server) reload() {
+	for _, reload := range s.reloads {
+		if err := reload(); err != nil {
+			slog.Error("evloop: a reload failed, so the old setting stays", "err", err)
+		}
+	}
 }
 
 func (s *server) run(ctx context.Context, stdout, stderr io.Writer) error {
@@ -40,11 +54,12 @@ func (s *server) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	if s.accessLog != "" {
-		log, err := openAccessLog(chores, s.accessLog, stdout)
+		log, err := openAccessLog(s.accessLog, stdout)
 		if err != nil {
 			return fmt.Errorf("-access-log: %w", err)
 		}
 		defer log.close(stderr)
+		s.reloads = append(s.reloads, log.reopen)
 		s.config.OnDone = log.Record
 	}
 	var inspector *inspect.Inspector // A nil one does nothing.
@@ -65,6 +80,7 @@ func (s *server) run(ctx context.Context, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	daemon.OnHangup(chores, s.reload)
 	for _, addr := range addrs {
 		fmt.Fprintf(stdout, "listening on %s://%s\n", s.scheme(), addr)
 	}

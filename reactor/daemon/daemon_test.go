@@ -12,6 +12,8 @@ import (
 	"log"
 	"math"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -125,6 +127,33 @@ func TestHangupReloadsAGoodCertificateAndKeepsTheOldForABadOne(t *testing.T) {
 	writePair(t, certFile, filepath.Join(dir, "elsewhere"))
 	assert.Regexp(t, "ERROR.*the old one stays.*does not match", hangUp())
 	assert.Equal(t, second, served())
+
+	leaf, key := newPEM(t)
+	require.NoError(t, os.WriteFile(certFile, []byte(leaf+leaf[:len(leaf)/2]), 0o600))
+	require.NoError(t, os.WriteFile(keyFile, []byte(key), 0o600))
+	assert.Regexp(t, "ERROR.*the old one stays.*cut short", hangUp())
+	assert.Equal(t, second, served())
+}
+
+func TestHangupDoesNotEndAStartedProcess(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no SIGHUP")
+	}
+	if os.Getenv("HANG_UP") == "" { // In this process, the other tests may have subscribed to the signal.
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), "HANG_UP=1")
+		out, err := child.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return
+	}
+	Start(t.Context(), 0, 1)
+	self, err := os.FindProcess(os.Getpid())
+	require.NoError(t, err)
+	later := make(chan os.Signal, 1)
+	signal.Notify(later, syscall.SIGTERM)
+	require.NoError(t, self.Signal(syscall.SIGHUP))
+	require.NoError(t, self.Signal(syscall.SIGTERM))
+	<-later
 }
 
 func TestLoopsShareTheMemoryLimit(t *testing.T) {

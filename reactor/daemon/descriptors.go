@@ -11,9 +11,9 @@ const (
 	largestReserve = 512
 )
 
-// MaxClients returns how many clients each of so many loops can have at once without the process running
-// out of descriptors. each is how many one client may need: 1 for its own socket, and 2 in a proxy or a file
-// server. A reserve is left for everything else. The result is at least 1.
+// MaxClients returns how many clients each loop can have at once without the process running out of file
+// descriptors. each is how many descriptors one client needs: 1 for its own socket, or 2 in a proxy or a
+// file server. A reserve is left for everything else. The result is at least 1.
 func MaxClients(each, loops int) int {
 	return clientsWithin(socket.DescriptorLimit(), max(each, 1), max(loops, 1))
 }

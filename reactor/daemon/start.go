@@ -21,8 +21,8 @@ const (
 	leastDefaultShare = 64 << 20
 )
 
-// Start readies the process to serve with the given number of loops, and returns the option to make
-// each of them with. Call it once. Until ctx ends:
+// Start prepares the process to run a server on the given number of loops. Call it once, and pass the
+// option that it returns to each loop. Until ctx ends:
 //
 //   - Each loop has an equal share of maxMemory as its memory limit. Zero means 512 MiB,
 //     or 64 MiB for each loop if that is more.
@@ -30,10 +30,16 @@ const (
 //     beyond it. GOMEMLIMIT, if it is set, takes the place of that rule.
 //   - Memory that a burst has left behind returns to the system within seconds. Nothing wakes an idle server.
 //
-// From then on, too, a write to a closed standard output or error fails, and does not kill the process.
+// Two signals no longer kill the process, even after ctx has ended. A write to a closed standard output
+// or error fails instead of raising SIGPIPE. SIGHUP, which systemctl reload and logrotate send, does
+// nothing unless you ask for it, as [OnHangup] and [TLSConfig] do.
 func Start(ctx context.Context, maxMemory int64, loops int) reactor.Option {
-	// Ignoring the signal would do as well, but child processes would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// Ignoring the signals would do as well, but child processes would inherit that.
+	unheard := make(chan os.Signal, 1)
+	signal.Notify(unheard, syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup the children should go on ignoring it.
+		signal.Notify(unheard, syscall.SIGHUP)
+	}
 
 	shares := int64(max(loops, 1))
 	total := cmp.Or(max(maxMemory, 0), max(defaultMemory, leastDefaultShare*shares))
@@ -53,7 +59,8 @@ func MemoryFlag(flags *flag.FlagSet) *int64 {
 	bytes := new(int64)
 	usage := "drop the clients that hold most when all together hold this many `BYTES` (default " + strconv.Itoa(defaultMemory) + ")"
 	flags.Func("max-memory", usage, func(text string) (err error) {
-		if *bytes, err = strconv.ParseInt(strings.TrimSpace(text), 10, 64); err != nil || *bytes < 1 {
+		*bytes, err = strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		if err != nil || *bytes < 1 {
 			return errors.New("it must be a whole number, at least 1, with no unit")
 		}
 		return nil

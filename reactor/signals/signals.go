@@ -8,11 +8,11 @@ import (
 	"github.com/evloop/evloop/reactor"
 )
 
-// Notify runs fn on l, in a poll phase, each time the process receives sig. Repeats that arrive
-// before fn has begun merge into at most one further call.
+// Notify runs fn on l, in a poll phase, each time the process receives sig. If the signal arrives
+// again before fn has begun, fn is called at most once more.
 //
 // It lasts until stop is called or the loop is closed. After that fn does not run, even for a signal
-// that has arrived, and sig has its former effect. Call Notify and stop on the loop's goroutine.
+// that has arrived, and sig does what it did before. Call Notify and stop on the loop's goroutine.
 func Notify(l *reactor.Loop, sig os.Signal, fn func()) (stop func()) {
 	if sig == nil || fn == nil {
 		panic("signals: Notify needs a signal and a function")
@@ -48,7 +48,7 @@ type Server interface {
 // Shutdown makes the first SIGINT or SIGTERM shut server down with the given grace, and the second
 // end that grace at once. A third kills the process, even if a callback has the loop stuck.
 //
-// Calling stop gives the two signals their former effect. Any goroutine may call either function.
+// Calling stop restores what the two signals did before. Any goroutine may call Shutdown or stop.
 func Shutdown(server Server, grace time.Duration) (stop func()) {
 	s := subscribe(2, os.Interrupt, syscall.SIGTERM)
 	go func() {
