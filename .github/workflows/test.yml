@@ -32,6 +32,17 @@ jobs:
         if: runner.os == 'Linux'
         run: go test -overlay poller/testdata/standin.json ./...
 
+  newest-go:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+          check-latest: true
+      - run: go test ./poller/... ./timers/... ./reactor/...
+
   freebsd:
     runs-on: ubuntu-latest
     timeout-minutes: 30
