@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -146,7 +147,7 @@ func TestInspectorPageStepsThroughThePhasesLesson(t *testing.T) {
 // inspectedLoops makes n loops in this process, and runs the last one, which begins with first.
 func inspectedLoops(t *testing.T, n int, cfg inspect.Config, first func(*reactor.Loop)) (url string) {
 	t.Helper()
-	cfg.Logger = slog.New(slog.DiscardHandler)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	in, err := inspect.Listen("0", &cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, in.Close()) })

@@ -52,6 +52,15 @@ func (s *sharedCounts) read() map[string]int64 {
 	}
 }
 
+// gauges returns what was published last. Any goroutine may call it.
+func (s *sharedCounts) gauges() gauges {
+	load := func(n *atomic.Int64) int { return int(n.Load()) }
+	return packGauges(&seam.Counts{
+		Ticks: load(&s.ticks), Microtasks: load(&s.microtasks), Immediates: load(&s.immediates), Closes: load(&s.closes),
+		Timers: load(&s.timers), Conns: load(&s.conns), Listeners: load(&s.listeners), Watchers: load(&s.watchers), Jobs: load(&s.jobs),
+	})
+}
+
 // gauges are the counts that the replay shows, packed for the ring. One that does not fit stays at its highest value.
 type gauges struct{ queues, outside uint64 }
 

@@ -33,7 +33,7 @@ func (t *tracer) record(limit int) (r record) {
 	} else if entered != none {
 		r.unfinished = true
 		r.events = append(r.events, event{
-			at: entered, took: end - entered, queued: seam.Unqueued, site: running.id, phase: last.phase, gauges: last.gauges,
+			at: entered, took: end - entered, queued: seam.Unqueued, site: running.id, phase: last.phase, gauges: t.counts.gauges(),
 		})
 	}
 	for i, e := range slices.Backward(r.events) {

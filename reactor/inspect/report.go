@@ -17,6 +17,11 @@ const (
 	// manyGoroutines is where a dump pauses the process for about as long as a short stall does.
 	// From there on, only a stall that lasts until its follow-up is logged with its stack.
 	manyGoroutines = 20_000
+
+	// While a page shows a stall, its stack is taken again after lookEvery. If that pauses the
+	// process for long, the wait is restPerLook times the pause instead.
+	lookEvery   = 500 * time.Millisecond
+	restPerLook = 50
 )
 
 // A logBudget counts a loop's reports in the present minute.
@@ -70,13 +75,30 @@ func (w *watchdog) followUp(s *stall, logged *stack, wait time.Duration) {
 	})
 }
 
+// lookAgain keeps the stack of an ongoing stall current for a page that is showing it.
+// However many pages ask, they share the stacks that are taken.
+func (w *watchdog) lookAgain() {
+	s := w.ongoing()
+	if s == nil || !w.looking.TryLock() {
+		return
+	}
+	defer w.looking.Unlock()
+	if w.tracer.now() >= w.nextLook.load() {
+		w.takeStack(s)
+	}
+}
+
 // takeStack returns nil if the loop has gone on meanwhile, as the stack would then blame the wrong function.
 func (w *watchdog) takeStack(s *stall) *stack {
+	began := w.tracer.now()
+	site, _ := w.tracer.running()
 	taken := stackOf(cmp.Or(w.tracer.task.Load(), w.tracer.goroutine.Load()))
+	now := w.tracer.now()
+	w.nextLook.store(now + max(lookEvery, restPerLook*(now-began)))
 	if taken == nil || w.heldSince() != s.began {
 		return nil
 	}
-	s.stack.Store(taken)
+	s.seen.Store(&sighting{at: now, site: site, stack: taken})
 	return taken
 }
 
@@ -93,7 +115,8 @@ func (w *watchdog) log(s *stall, taken *stack, now time.Duration) {
 	if s.cause == starved {
 		message = "evloop: starvation: ticks or microtasks keep the loop from turning"
 	}
-	log := w.config.logger().With("loop", w.tracer.id, "callback", s.site.name(), "kind", kindNames[s.site.kind], "held", now-s.began)
+	site := s.seen.Load().site
+	log := w.config.logger().With("loop", w.tracer.id, "callback", site.name(), "kind", kindNames[site.kind], "held", now-s.began)
 	if skipped > 0 {
 		log = log.With("skipped", skipped)
 	}

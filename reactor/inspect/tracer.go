@@ -132,7 +132,7 @@ func (t *tracer) Enter(c seam.Callback) {
 	if s := t.site.Load(); s == nil || !s.is(c.Kind, c.PC, c.Handler) {
 		t.site.Store(t.sites.intern(c.Kind, c.PC, c.Handler))
 	}
-	if t.ring != nil && c.Queued != seam.Unqueued {
+	if c.Queued != seam.Unqueued {
 		t.count() // it has left its queue
 	}
 	now := t.now()

@@ -72,6 +72,7 @@ type stallView struct {
 	Ongoing bool          `json:"ongoing"`
 	Culprit string        `json:"culprit"`
 	Stack   string        `json:"stack"`
+	SeenAgo time.Duration `json:"seenAgo"` // the age of the name, the culprit and the stack
 }
 
 type recordView struct {
@@ -104,9 +105,10 @@ type eventView struct {
 }
 
 type replayView struct {
-	Run    string       `json:"run"`
-	Loops  []recordView `json:"loops"`
-	Lesson *lessonView  `json:"lesson"`
+	Run       string        `json:"run"`
+	Threshold time.Duration `json:"threshold"`
+	Loops     []recordView  `json:"loops"`
+	Lesson    *lessonView   `json:"lesson"`
 }
 
 type lessonView struct {
@@ -133,7 +135,7 @@ func (in *Inspector) serveLive(w http.ResponseWriter, r *http.Request) {
 
 // serveRecording gives one loop's events, or for a lesson those of all its loops.
 func (in *Inspector) serveRecording(w http.ResponseWriter, r *http.Request) {
-	view := replayView{Run: in.run, Loops: []recordView{}}
+	view := replayView{Run: in.run, Threshold: in.config.Threshold, Loops: []recordView{}}
 	loops := in.tracers()
 	if lesson := in.config.Lesson; lesson != nil {
 		view.Lesson = &lessonView{lesson.Title, lesson.Code, lesson.firstLine(), in.output()}
@@ -182,6 +184,7 @@ func (t *tracer) summary() loopSummary {
 }
 
 func (in *Inspector) viewLoop(t *tracer) *loopView {
+	t.watchdog.lookAgain()
 	view := &loopView{
 		loopSummary: t.summary(), Phase: phaseNames[t.phase.Load()], Counts: t.counts.read(),
 		Spent: make(map[string]time.Duration), Stalls: []stallView{},
@@ -202,9 +205,6 @@ func (in *Inspector) viewLoop(t *tracer) *loopView {
 	if entered != none {
 		view.Spent[view.Phase] += now - entered // or a stuck phase would seem to take no time
 	}
-	if s := t.watchdog.ongoing(); s != nil && s.stack.Load() == nil {
-		t.watchdog.takeStack(s) // the log had no room for it, but somebody is looking
-	}
 	for _, s := range t.watchdog.stalls() {
 		view.Stalls = append(view.Stalls, viewStall(s, t.probe.Epoch.Sub(in.epoch), now))
 	}
@@ -213,14 +213,17 @@ func (in *Inspector) viewLoop(t *tracer) *loopView {
 }
 
 func viewStall(s *stall, origin, now time.Duration) stallView {
-	view := stallView{Cause: causeNames[s.cause], Name: s.site.name(), Kind: kindNames[s.site.kind], At: origin + s.began}
+	seen := s.seen.Load()
+	view := stallView{
+		Cause: causeNames[s.cause], Name: seen.site.name(), Kind: kindNames[seen.site.kind], At: origin + s.began, SeenAgo: now - seen.at,
+	}
 	if ended := s.ended.load(); ended != none {
 		view.Held = ended - s.began
 	} else {
 		view.Held, view.Ongoing = now-s.began, true
 	}
-	if taken := s.stack.Load(); taken != nil {
-		view.Culprit, view.Stack = taken.culprit, taken.text
+	if seen.stack != nil {
+		view.Culprit, view.Stack = seen.stack.culprit, seen.stack.text
 	}
 	return view
 }

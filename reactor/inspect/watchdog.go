@@ -21,10 +21,16 @@ var causeNames = [...]string{blocked: "blocked", starved: "starvation"}
 // A stall is one time that the loop was held past the threshold.
 type stall struct {
 	cause cause
-	site  *site
 	began time.Duration
 	ended moment
-	stack atomic.Pointer[stack] // the latest; nil if none was taken
+	seen  atomic.Pointer[sighting] // the latest
+}
+
+// A sighting is where a held loop was at one moment.
+type sighting struct {
+	at    time.Duration
+	site  *site
+	stack *stack // nil if none was taken
 }
 
 // A watchdog has no goroutine, only a timer. A callback starts the timer if it is not running,
@@ -38,6 +44,9 @@ type watchdog struct {
 	current atomic.Pointer[stall] // the latest
 	kept    atomic.Pointer[[]*stall]
 	totals  [len(causeNames)]atomic.Uint64
+
+	looking  sync.Mutex // held while a stack is taken for the page
+	nextLook moment     // when the page may take another
 
 	mu     sync.Mutex // guards admitting a stall, and the budget; the loop never takes it
 	budget logBudget
@@ -94,7 +103,8 @@ func (w *watchdog) check() {
 // judge finds out what has held the loop since began.
 func (w *watchdog) judge(began, now time.Duration) {
 	site, entered := w.tracer.running()
-	s := &stall{cause: blocked, site: site, began: began}
+	s := &stall{cause: blocked, began: began}
+	s.seen.Store(&sighting{at: now, site: site})
 	switch {
 	case w.tracer.lastTick.load()-began >= max((now-began)/2, 1):
 		s.cause = starved // they were still coming in the second half, so no single one is to blame

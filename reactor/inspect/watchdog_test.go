@@ -284,6 +284,45 @@ func TestPageGetsAStackThatTheLogHasNoRoomFor(t *testing.T) {
 	})
 }
 
+func stuckElsewhere() { time.Sleep(5 * time.Second) }
+
+func TestPageShowsWhereAStuckCallbackIsNow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Config{})
+		b.SetImmediate(func() {
+			time.Sleep(7 * time.Second)
+			reactor.Attribute(b.Loop, stuckElsewhere)
+			stuckElsewhere()
+		})
+		go b.Run(t.Context()) //nolint:errcheck // the page is the outcome
+		time.Sleep(6900 * ms)
+		assert.NotContains(t, live(t, b.in).Stalls[0].Stack, "stuckElsewhere")
+		time.Sleep(600 * ms)
+		stall := live(t, b.in).Stalls[0]
+		assert.Contains(t, stall.Stack, "stuckElsewhere")
+		assert.Equal(t, "inspect.stuckElsewhere", stall.Name)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestStuckImmediateIsNoLongerQueued(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, cfg Config) {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, cfg)
+			b.SetImmediate(blockForASecond)
+			b.SetImmediate(nothing)
+			go b.Run(t.Context()) //nolint:errcheck // the page is the outcome
+			time.Sleep(500 * ms)
+			stuck := live(t, b.in)
+			assert.EqualValues(t, 1, stuck.Counts["immediates"])
+			if events := stuck.Recent.Events; !cfg.MetricsOnly {
+				assert.Equal(t, [7]uint64{2: 1}, events[len(events)-1].Counts)
+			}
+			time.Sleep(time.Second)
+		})
+	})
+}
+
 func TestEachRunMayHaveAnotherGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})

@@ -21,6 +21,17 @@ function coloured(line) {
   });
 }
 
+// showWarnings tells, at every step, of the first time that the loop was held, and of a recording that is not whole.
+export function showWarnings(steps, loops) {
+  const first = steps.findIndex(step => step.held);
+  const text = [
+    first >= 0 && `${steps[first].held} See step ${first + 1}.`,
+    loops.some(loop => loop.earlier > 0) && "The run was longer than the recording, so its first callbacks are missing.",
+  ].filter(Boolean).join(" ");
+  byID("alert").hidden = !text;
+  setText(byID("alert"), text);
+}
+
 // lastLineOf finds the end of the function that begins at first, by the indentation that gofmt gives it.
 function lastLineOf(first) {
   const start = first - firstLine, indent = line => line.search(/\S|$/);
@@ -38,17 +49,18 @@ export function showPlace(steps, index) {
     item.classList.toggle("running", item.value >= first && item.value <= last);
     item.classList.toggle("printing", step.printed.some(printed => printed.line === item.value));
   }
-  const lit = [...code.querySelectorAll(".running, .printing")];
-  if (lit.length > 0) reveal(code, lit[0], lit.at(-1));
+  // If they do not all fit, the later calls win.
+  for (const lit of [".running, .printing", ".printing"]) reveal(code, [...code.querySelectorAll(lit)]);
 
   output.replaceChildren(...steps.slice(0, index + 1).flatMap(earlier =>
     earlier.printed.map(({ text }) => html("li", { class: earlier === step ? "printing" : "" }, text))));
   output.scrollTop = output.scrollHeight;
 }
 
-// reveal scrolls the list alone; scrollIntoView would move the page too.
-function reveal(list, first, last) {
-  const top = first.offsetTop, bottom = last.offsetTop + last.offsetHeight;
+// reveal scrolls the list alone; scrollIntoView would move the page too. Of too many items it shows the last.
+function reveal(list, items) {
+  if (items.length === 0) return;
+  const bottom = items.at(-1).offsetTop + items.at(-1).offsetHeight, top = Math.max(items[0].offsetTop, bottom - list.clientHeight);
   if (top >= list.scrollTop && bottom <= list.scrollTop + list.clientHeight) return;
-  list.scrollTop = top - Math.max((list.clientHeight - (bottom - top)) / 2, 0);
+  list.scrollTop = top - (list.clientHeight - (bottom - top)) / 2;
 }

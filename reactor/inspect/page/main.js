@@ -2,9 +2,10 @@
 
 import { addReading, phaseShares, showCharts, showNoFigures } from "./charts.js";
 import { byID, clamp, counted, html, percent, setText } from "./dom.js";
+import { showRoutes, showUpstreams } from "./http.js";
 import { showMoment, showShares } from "./loop.js";
 import { cuttingIn } from "./phases.js";
-import { isLost, read } from "./program.js";
+import { choose, isLost, read } from "./program.js";
 import * as replay from "./replay.js";
 import { stepsOf } from "./steps.js";
 import { showAlert, showAlive, showSlowest, showStalls } from "./tables.js";
@@ -12,7 +13,7 @@ import { showNoTimeline, showTimeline } from "./timeline.js";
 
 const readEvery = 250, retryEvery = 1000; // milliseconds
 
-let chosen = 0, previous, lessonShown;
+let previous, lessonShown;
 
 function setStatus(kind, text) {
   byID("status").className = kind;
@@ -21,11 +22,11 @@ function setStatus(kind, text) {
 
 // watch asks again only when it has an answer, so a slow page costs the program less, not more.
 async function watch() {
-  const live = await read("live.json", chosen);
+  const live = await read("live.json");
   if (live?.lesson) await followLesson(live.lesson);
   else if (live) showLive(live);
   else if (isLost()) forgetThePresent();
-  setTimeout(() => requestAnimationFrame(watch), live && !live.lesson ? readEvery : retryEvery); // no frames come in a hidden tab
+  setTimeout(() => requestAnimationFrame(watch), isLost() || live?.lesson ? retryEvery : readEvery); // no frames come in a hidden tab
 }
 
 // followLesson reads the recording again whenever it has grown.
@@ -33,7 +34,7 @@ async function followLesson(state) {
   document.body.classList.add("lesson");
   byID("pause").hidden = true;
   if (JSON.stringify(state) === lessonShown) return;
-  const recording = await read("recording.json", chosen);
+  const recording = await read("recording.json");
   if (!recording) return;
   lessonShown = JSON.stringify(state);
   replay.open(recording, state.running);
@@ -61,6 +62,8 @@ function showLive(live) {
   showStalls(loop, now, threshold);
   showSlowest(loop.recent.sites, threshold);
   showAlive(loop);
+  showRoutes(loop.http);
+  showUpstreams(loop.http);
   if (replay.isOpen()) return;
 
   const site = loop.recent.sites[loop.running - 1], { stats, counts } = loop;
@@ -71,7 +74,7 @@ function showLive(live) {
     story: cuttingIn + (records ? " Pause to go through the latest turns step by step; the loop runs on meanwhile." : ""),
   });
   showShares(phaseShares());
-  if (records) showTimeline(stepsOf([loop.recent]));
+  if (records) showTimeline(stepsOf([loop.recent], threshold));
   else showNoTimeline("Recording is off (Config.MetricsOnly).");
 }
 
@@ -91,7 +94,7 @@ function showLoops({ now, loop, loops }) {
 }
 
 async function pause() {
-  const recording = await read("recording.json", chosen);
+  const recording = await read("recording.json");
   if (recording && !replay.isOpen()) replay.open(recording);
   return replay.isOpen();
 }
@@ -105,7 +108,7 @@ byID("step").onclick = inReplay(() => replay.move(1));
 byID("play").onclick = inReplay(replay.togglePlay);
 byID("loops").onclick = ({ target }) => {
   if (!target.matches("button")) return;
-  chosen = Number(target.value);
+  choose(Number(target.value));
   replay.close();
 };
 

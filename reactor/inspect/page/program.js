@@ -4,10 +4,17 @@ import { byID, setText } from "./dom.js";
 
 const patience = 10_000, noticeShown = 15_000; // milliseconds
 
-let run, lastAnswer;
+let run, lastAnswer, chosen = 0;
 
-// read gives undefined if the program does not answer, or is not the one that the page is showing.
-export async function read(name, loop) {
+// choose says which loop to read from now on.
+export function choose(loop) {
+  chosen = loop;
+}
+
+// read gives undefined if the program does not answer, or if the answer is about a program or a loop
+// that the page is no longer showing.
+export async function read(name) {
+  const loop = chosen;
   let answer;
   try {
     const response = await fetch(`${name}?loop=${loop}`, { signal: AbortSignal.timeout(patience) });
@@ -20,7 +27,7 @@ export async function read(name, loop) {
   lastAnswer = new Date();
   if (isLost()) showNotice("");
   document.body.classList.remove("lost");
-  return answer;
+  return loop === chosen ? answer : undefined;
 }
 
 export const isLost = () => document.body.classList.contains("lost");

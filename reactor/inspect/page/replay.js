@@ -1,7 +1,7 @@
 // Stepping through a copy of the recording. The loop itself is never paused.
 
 import { byID, setText, whole } from "./dom.js";
-import { showLesson, showPlace } from "./lesson.js";
+import { showLesson, showPlace, showWarnings } from "./lesson.js";
 import { showMoment, showShares } from "./loop.js";
 import { momentOf, stepsOf } from "./steps.js";
 import { onPick, showTimeline } from "./timeline.js";
@@ -15,20 +15,17 @@ let steps = [], here = 0, isLesson = false, isGrowing = false, player;
 export const isOpen = () => steps.length > 0;
 
 // open does nothing with an empty recording. A lesson may be opened again as it grows, and stays at its step.
-export function open({ loops, lesson }, growing = false) {
+export function open({ loops, threshold, lesson }, growing = false) {
   const wasAt = steps[here]?.at, wasWith = steps.slice(0, here).filter(step => step.at === wasAt).length;
-  steps = stepsOf(loops, lesson?.output);
+  steps = stepsOf(loops, threshold, lesson?.output);
   if (lesson && !isLesson) showLesson(lesson);
   [isLesson, isGrowing] = [lesson !== null, growing];
   if (!isOpen()) return;
   showMode();
   byID("scrub").max = steps.length - 1;
   showShares();
+  if (isLesson) showWarnings(steps, loops);
   go(isLesson ? steps.findIndex(step => step.at >= wasAt) + wasWith : openingStep(loops[0]));
-  if (isLesson && loops.some(loop => loop.earlier > 0)) {
-    byID("alert").hidden = false;
-    setText(byID("alert"), "The run was longer than the recording, so its first callbacks are missing.");
-  }
 }
 
 function openingStep({ stuck }) {
@@ -53,7 +50,7 @@ function go(index) {
   byID("scrub").value = here;
   byID("status").className = "";
   setText(byID("status"), `Step ${whole(here + 1)} of ${whole(steps.length)}${isGrowing ? " so far" : ""}`);
-  showMoment(momentOf(steps, here));
+  showMoment(momentOf(steps, here, isLesson));
   showTimeline(steps, here);
   if (isLesson) showPlace(steps, here);
 }

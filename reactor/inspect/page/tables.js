@@ -3,12 +3,14 @@
 import { byID, counted, duration, html, setChildren, setText, whole } from "./dom.js";
 
 const slowestShown = 8;
+// A stack that is older than this, in nanoseconds, is not passed off as current. Among many goroutines it is taken less often.
+const stale = 2e9;
 
 export function showSlowest(sites, threshold) {
   const slowest = sites.filter(site => site.calls > 0).sort((a, b) => b.longest - a.longest).slice(0, slowestShown);
   const rows = slowest.map(({ name, kind, place, longest, total, calls }) => html("tr", {},
     html("td", {}, html("code", {}, name), " ", html("small", {}, [name.endsWith(kind) ? "handler" : kind, place].filter(Boolean).join(", "))),
-    html("td", { class: longest >= threshold ? "too-slow" : "" }, duration(longest)),
+    html("td", { class: longest >= threshold ? "alarming" : "" }, duration(longest)),
     html("td", {}, duration(total / calls)),
     html("td", {}, whole(calls))));
   setChildren(byID("slowest"), rows.length ? rows : [html("tr", {}, html("td", { colspan: 4 }, "No callback has been recorded."))]);
@@ -27,10 +29,11 @@ export function showAlive({ counts, closed }) {
 
 const causeOf = stall => html("b", {}, stall.cause === "starvation" ? "Starvation" : "Blocked");
 
-function blame({ cause, name, kind, culprit }) {
+function blame({ cause, name, kind, culprit, ongoing, seenAgo }) {
   const code = text => html("code", {}, text);
   if (cause === "starvation") return [`: ${kind}s keep queueing more, such as `, code(name), ", so the loop cannot turn."];
-  return [" by ", code(name), ` (${kind})`, ...(culprit ? [", in ", code(culprit)] : []), "."];
+  const age = ongoing && seenAgo > stale ? `, as of ${counted(seenAgo / 1e9, "second")} ago` : "";
+  return [" by ", code(name), ` (${kind})`, ...(culprit ? [", in ", code(culprit)] : []), age, "."];
 }
 
 // showAlert tells of a stall that is going on, in this loop or another.

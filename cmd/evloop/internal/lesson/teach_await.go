@@ -12,7 +12,8 @@ func teachAwait(ctx context.Context, c *class) error {
 	c.say(`Most work has steps, and each needs the result of the one before. Here is one such job, written
 		three ways: find a user's name, and then where that user lives. Each time another timer is due
 		half way through the first question, to show whether the loop is free.`)
-	callbacks, rest, _ := strings.Cut(c.code, "\n// query is")
+	styles, try, _ := strings.Cut(c.code, "\n// Try runs")
+	callbacks, rest, _ := strings.Cut(styles, "\n// query is")
 	promises, task, _ := strings.Cut(rest, "\n// WithATask is")
 	rows := [][]string{{"", "took", "turns"}}
 	for _, style := range []struct {
@@ -24,17 +25,14 @@ func teachAwait(ctx context.Context, c *class) error {
 		{"a task", "// WithATask is" + task, code.WithATask},
 	} {
 		c.listing(style.listing)
-		r, err := c.runLabelled("With "+style.name+":", func(log code.Log) error {
-			c.loop.SetTimeout(code.Trip/2, func() { log("the other timer fires") })
-			style.begin(ctx, c.loop, log)
-			log("the caller goes on")
-			return c.loop.Run(ctx)
-		})
+		r, err := c.runLabelled("With "+style.name+":", func(log code.Log) error { return code.Try(ctx, c.loop, log, style.begin) })
 		if err != nil {
 			return err
 		}
 		rows = append(rows, []string{style.name, millis(r.took), grouped(r.turns)})
 	}
+	c.say(`All three were run by this function:`)
+	c.listing("// Try runs" + try)
 	c.table(rows...)
 	c.say(`The same lines came in the same order, because these are three spellings of one thing. Await
 		does not block the loop. It sets the rest of the function aside, as the callback of the promise,

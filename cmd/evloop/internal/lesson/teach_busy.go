@@ -17,10 +17,10 @@ func teachBusy(ctx context.Context, c *class) error {
 	_, err := c.run("Running one and then the other:", func(log code.Log) error {
 		return errors.Join(
 			busy.measure("the busy loop", log, c.loop, func(callback func()) (uint64, error) {
-				return code.BusyLoop(callback), nil
+				return code.BusyLoop(log, callback), nil
 			}),
 			ours.measure("evloop", log, c.loop, func(callback func()) (uint64, error) {
-				return code.SleepingLoop(ctx, c.loop, callback)
+				return code.SleepingLoop(ctx, c.loop, log, callback)
 			}))
 	})
 	if err == nil {
@@ -51,7 +51,6 @@ type cost struct {
 }
 
 func (c *cost) measure(name string, log code.Log, l *reactor.Loop, loop func(callback func()) (uint64, error)) (err error) {
-	log("%s starts", name)
 	start, slept := time.Now(), l.Stats().Idle
 	c.iterations, err = loop(func() {
 		c.late = time.Since(start) - code.Delay

@@ -77,3 +77,14 @@ func WithATask(ctx context.Context, l *reactor.Loop, log Log) {
 		return city, nil
 	})
 }
+
+// Try runs one of the three, beside a timer that shows the loop is free.
+func Try(
+	ctx context.Context, l *reactor.Loop, log Log,
+	begin func(context.Context, *reactor.Loop, Log),
+) error {
+	l.SetTimeout(Trip/2, func() { log("the other timer fires") })
+	begin(ctx, l, log)
+	log("the caller goes on")
+	return l.Run(ctx)
+}

@@ -12,7 +12,8 @@ import (
 const Delay = time.Second
 
 // BusyLoop is the textbook loop: it rescans its list until it is empty.
-func BusyLoop(callback func()) (iterations uint64) {
+func BusyLoop(log Log, callback func()) (iterations uint64) {
+	log("the busy loop starts")
 	type timer struct {
 		due time.Time
 		run func()
@@ -33,8 +34,9 @@ func BusyLoop(callback func()) (iterations uint64) {
 
 // SleepingLoop gives the same timer to evloop.
 func SleepingLoop(
-	ctx context.Context, l *reactor.Loop, callback func(),
+	ctx context.Context, l *reactor.Loop, log Log, callback func(),
 ) (iterations uint64, err error) {
+	log("evloop starts")
 	before := l.Stats().Iterations
 	l.SetTimeout(Delay, func() {
 		callback()
