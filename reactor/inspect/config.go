@@ -11,20 +11,21 @@ const (
 	maxEvents        = 1 << 22
 )
 
-// Config adjusts an [Inspector]. A number that is zero or less means the default.
+// Config holds the options of an [Inspector]. A number that is zero or less means the default.
 type Config struct {
-	// Threshold is how long a callback, or a run of ticks and microtasks, may hold
-	// a loop before the watchdog reports it. The default is 100 ms.
+	// Threshold is how long one callback, or an unbroken series of ticks and microtasks,
+	// may run before the watchdog reports it. The default is 100 ms.
 	Threshold time.Duration
 	// Logger gets the watchdog's reports, as warnings. The default is [slog.Default].
 	Logger *slog.Logger
-	// MetricsOnly turns the recording off, which is cheaper. The metrics, the watchdog
-	// and the live figures remain; the timeline, the replay and the trace file are empty.
+	// MetricsOnly stops the recording of each callback, which makes the Inspector cheaper. The metrics,
+	// the watchdog and the live charts still work. The timeline, the replay, the list of slowest callbacks
+	// and the trace file are empty.
 	MetricsOnly bool
-	// Events is how many phases and callbacks each loop's recording keeps, at 48 bytes each.
-	// It is rounded up to a power of two, and down to 4,194,304. The default is 32,768.
+	// Events is how many of its latest phases and callbacks each loop records. Each takes 48 bytes.
+	// It is rounded up to a power of two, and is at most 4,194,304. The default is 32,768.
 	Events int
-	// Lesson makes the page step through the recording beside the program's code.
+	// Lesson, if set, makes the page show the program's code beside the replay.
 	Lesson *Lesson
 }
 

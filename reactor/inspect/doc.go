@@ -1,14 +1,14 @@
-// Package inspect shows what a running [reactor.Loop] is doing, and says so when a callback blocks it.
+// Package inspect shows what a running [reactor.Loop] is doing, and warns when a callback blocks it.
 //
-// An [Inspector] watches the loops that were made with its [Inspector.Option], and serves:
+// Make an [Inspector] with [Listen], and pass its [Inspector.Option] to [reactor.New]. It then serves:
 //
-//	/            a live page: phases, queues, a timeline, charts, and a replay of the recording
-//	/trace.json  the recording in the Trace Event format, for Perfetto or Chrome
-//	/metrics     counters and a histogram of lag, as Prometheus text
+//	/            a live page, which can also replay the latest callbacks step by step
+//	/metrics     Prometheus metrics for the loop, and for its HTTP servers and proxies
+//	/trace.json  the latest callbacks in the Trace Event format, for Perfetto or Chrome
 //
-// It answers from goroutines of its own, so it still does when a loop is stuck, and it cannot change
-// a loop. The recording holds times and the names of functions, never the data that they handle.
+// An Inspector answers from its own goroutines, so it works while a loop is stuck. It cannot change a loop.
+// It records times and the names of functions, never the data that they handle.
 //
-// Every Inspector includes a watchdog, which logs the stack of a loop that one callback, or one run
-// of ticks, holds for too long. [Watchdog] gives that alone.
+// Every Inspector includes a watchdog, which logs the loop's stack when a callback runs for too long.
+// Use [Watchdog] if you want only that.
 package inspect

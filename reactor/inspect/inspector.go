@@ -32,16 +32,16 @@ type Inspector struct {
 	printed []printed
 }
 
-// New returns an Inspector that listens nowhere, to be mounted on a server of your own. Whoever can
-// reach it can read function names and stacks. A nil cfg means the defaults.
+// New returns an Inspector that does not listen on any address. Mount it on a server of your own, behind
+// that server's authentication: its visitors can read function names and stacks. A nil cfg means the defaults.
 func New(cfg *Config) *Inspector {
 	in := &Inspector{config: cfg.withDefaults(), run: rand.Text(), epoch: time.Now()}
 	in.routes = in.newRoutes()
 	return in
 }
 
-// Option makes a loop report to in. It may be given to several loops, which are numbered from 0
-// in the order of their making. On a nil Inspector it does nothing and costs nothing.
+// Option returns the option for [reactor.New] that makes this Inspector watch the new loop. Several loops may
+// use it; they are numbered from 0 in the order in which they are made. If in is nil, the option does nothing.
 func (in *Inspector) Option() reactor.Option {
 	return func(l *reactor.Loop, s *seam.Settings) {
 		if in == nil {
@@ -53,9 +53,11 @@ func (in *Inspector) Option() reactor.Option {
 	}
 }
 
-// Watchdog returns an option that logs a warning, with the loop's stack, while a callback or a run
-// of ticks and microtasks is holding the loop past threshold. A threshold of zero or less means
-// 100 ms, and a nil logger, [slog.Default]. An [Inspector] has a watchdog already.
+// Watchdog returns an option for [reactor.New] that logs a warning, with the loop's stack, when the loop is
+// blocked for longer than threshold. The cause may be one callback, or ticks and microtasks that keep
+// queueing more. A threshold of zero or less means 100 ms. A nil logger means [slog.Default].
+//
+// A loop that has an [Inspector] already has a watchdog.
 func Watchdog(threshold time.Duration, logger *slog.Logger) reactor.Option {
 	in := New(&Config{Threshold: threshold, Logger: logger, MetricsOnly: true})
 	return func(l *reactor.Loop, s *seam.Settings) {

@@ -12,13 +12,14 @@ import (
 
 const keptPrints = 1000
 
-// A Lesson is the code of a short program. The page shows it, and steps through
-// the recorded run of all its loops with the lines of each callback lit.
+// A Lesson is the source code of a short program, for teaching. The page shows it beside a replay of the
+// program's loops, and highlights the lines of each callback as it runs.
 type Lesson struct {
+	// Title is shown at the top of the page.
 	Title string
 	// File is the name of the file that Code was compiled from; its directory is ignored.
 	File string
-	// Code is an unbroken run of that file's lines.
+	// Code is the text to show. It must be consecutive lines of that file.
 	Code string
 	// FirstLine is the number in File of Code's first line. Zero means 1.
 	FirstLine int
@@ -32,9 +33,9 @@ type printed struct {
 	Counts [7]uint64 `json:"counts"`
 }
 
-// Print adds a line to the output of the [Lesson], at this point of the run, and marks the line of the
-// lesson's code that led to the call. The latest 1,000 are kept. Without a lesson, or on a nil
-// Inspector, it does nothing.
+// Print adds a line to the output of the [Lesson]. The replay shows it at this point of the run, and
+// highlights the line of the lesson's code that printed it. The latest 1,000 lines are kept.
+// Print does nothing if there is no lesson, or if in is nil.
 func (in *Inspector) Print(text string) {
 	if in == nil || in.config.Lesson == nil {
 		return

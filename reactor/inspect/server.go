@@ -30,11 +30,12 @@ type server struct {
 	done  chan struct{}
 }
 
-// Listen returns an Inspector that serves on addr until it is closed. addr is HOST:PORT, or a port
-// alone, with or without a colon, which means 127.0.0.1. A nil cfg means the defaults.
+// Listen returns an Inspector that serves HTTP on addr until it is closed. addr is HOST:PORT, or only a port,
+// such as "6060" or ":6060", which listens on 127.0.0.1. A nil cfg means the defaults.
 //
-// On loopback, a request whose Host header names another machine is refused, so that no web site can
-// read the page by pointing its own name here. On other addresses it is open to all who can connect.
+// On a loopback address, it refuses requests whose Host header names another machine. That keeps websites
+// from reading the page through your browser (DNS rebinding). On any other address there is no
+// authentication; to add some, use [New].
 func Listen(addr string, cfg *Config) (*Inspector, error) {
 	host, port, err := splitAddr(addr)
 	if err != nil {
@@ -71,8 +72,7 @@ func (in *Inspector) URL() string {
 	return (&url.URL{Scheme: "http", Host: in.server.addr.String(), Path: "/"}).String()
 }
 
-// Close stops the server that [Listen] started, and otherwise does nothing.
-// The loops and their watchdogs carry on.
+// Close stops the server that [Listen] started, if there is one. The loops and their watchdogs keep running.
 func (in *Inspector) Close() error {
 	if in == nil || in.server == nil {
 		return nil

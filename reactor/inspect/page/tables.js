@@ -21,8 +21,9 @@ const keepers = {
   idleHooks: "idle hook", immediates: "immediate", posts: "post", pending: "deferred I/O callback", closes: "close callback",
 };
 
-export function showAlive({ counts, closed }) {
+export function showAlive({ counts, closed, running }) {
   const lines = Object.entries(keepers).filter(([key]) => counts[key] > 0).map(([key, noun]) => counted(counts[key], noun));
+  if (running && lines.length === 0) lines.push("Only the callback that is running.");
   const shown = closed ? ["Nothing: the loop is closed."] : lines.length ? lines : ["Nothing, so Run returns."];
   setChildren(byID("alive"), shown.map(line => html("li", {}, line)));
 }
