@@ -9,6 +9,8 @@ type insides Loop
 
 func (l *insides) Driver() seam.Driver { return l.driver }
 
+func (l *insides) Turn() uint64 { return l.stats.iterations.Load() }
+
 func (l *insides) NeverTell(conn interface{ ShutdownLast() }) {
 	conn.ShutdownLast()
 	conn.(*Conn).extra.shutdown = neverTold

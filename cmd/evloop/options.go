@@ -22,6 +22,7 @@ type options struct {
 	accessLog string
 	balancers networks
 	loops     count
+	http2     bool
 	maxMemory *int64
 }
 
@@ -33,6 +34,7 @@ func parseOptions(flags *flag.FlagSet, args []string, help string, stdout io.Wri
 	flags.StringVar(&o.key, "key", "", "the PEM `FILE` with the private key for -cert")
 	flags.StringVar(&o.accessLog, "access-log", "", "add a line for each request to this `FILE`, or to stdout for -; SIGHUP reopens it")
 	flags.Var(&o.balancers, "proxy-protocol", "expect a PROXY header from the load balancers in this `CIDR`; may repeat")
+	flags.BoolVar(&o.http2, "http2", true, "speak HTTP/2 to the clients that choose it; -http2=false turns that off")
 	flags.Var(&o.loops, "loops", "run `N` loops on the one port, to use that many cores")
 	flags.StringVar(&o.inspect, "inspect", "", "serve a live page, a trace and metrics of the loops on `HOST:PORT`")
 	if err := parseFlags(flags, args, help, stdout); err != nil {

@@ -14,7 +14,7 @@ import (
 
 const serveHelp = `Usage: evloop serve [flags]
 
-Serves HTTP/1.1 until SIGINT or SIGTERM, then finishes the requests in flight.
+Serves HTTP/1.1 and HTTP/2 until SIGINT or SIGTERM, then finishes the requests in flight.
 A second signal stops it at once.
 
 Routes:
@@ -34,17 +34,13 @@ func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags, maxBody := flag.NewFlagSet("serve", flag.ContinueOnError), count(wholeBody)
 	dir := flags.String("dir", "", "serve the files in `DIR` under /files/")
 	flags.Var(&maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
-	http2 := flags.Bool("http2", false, "speak HTTP/2 too, through net/http, and so outside -access-log, -max-memory and -inspect")
 	o, err := parseOptions(flags, args, serveHelp, stdout)
 	if err != nil {
 		return err
 	}
 	var root *os.Root
 	s := server{options: o, config: siteConfig(int64(maxBody)), maxClients: daemon.MaxClients(1, int(o.loops))}
-	serving, stopServing := context.WithCancel(ctx)
-	defer stopServing()
 	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) {
-		loop.OnShutdown(stopServing)
 		return newSite(loop, root), nil
 	}
 	if *dir != "" {
@@ -53,9 +49,6 @@ func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		}
 		defer root.Close()
 		s.maxClients = max(daemon.MaxClients(2, int(o.loops))-http1.FilesKeptOpen/2, 1) // Each may have a file open.
-	}
-	if *http2 {
-		s.config.HTTP2 = newHTTP2Site(root, int64(maxBody), serving.Done())
 	}
 	return s.run(ctx, stdout, stderr)
 }

@@ -76,7 +76,7 @@ func startTLS(t *testing.T, flags ...string) visitor {
 func TestHTTP2FlagChangesTheProtocolAndNoAnswer(t *testing.T) {
 	dir := t.TempDir()
 	writeFile(t, dir, "a.txt", "A")
-	plain, both := startTLS(t, "-dir", dir), startTLS(t, "-dir", dir, "-http2")
+	plain, both := startTLS(t, "-dir", dir, "-http2=false"), startTLS(t, "-dir", dir)
 	for want, v := range map[string]visitor{"HTTP/1.1": plain, "HTTP/2.0": both} {
 		res, err := v.open(t.Context(), http.MethodGet, "/events", nil)
 		require.NoError(t, err)

@@ -103,7 +103,7 @@ func (s *server) listenConfig(ctx context.Context) (cfg reactor.ListenConfig, er
 			return cfg, fmt.Errorf("-cert and -key: %w", err)
 		}
 		cfg.TLS.NextProtos = []string{"http/1.1", "http/1.0"}
-		if s.config.HTTP2 != nil {
+		if s.http2 {
 			cfg.TLS.NextProtos = slices.Insert(cfg.TLS.NextProtos, 0, "h2")
 		}
 	}
@@ -112,6 +112,7 @@ func (s *server) listenConfig(ctx context.Context) (cfg reactor.ListenConfig, er
 
 // listen serves the sockets that systemd has passed, or else -addr.
 func (s *server) listen(loops *group.Group, cfg reactor.ListenConfig) (addrs []net.Addr, err error) {
+	s.config.DisableHTTP2 = !s.http2
 	servers := map[*reactor.Loop]*http1.Server{}
 	for _, loop := range loops.Loops() {
 		handler, err := s.newHandler(loop)

@@ -147,7 +147,7 @@ func TestHTTPOnePortServesTheLoopHTTP2AndGRPC(t *testing.T) {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", r.TLS.NegotiatedProtocol) })
 	cert := rig.NewCertificate(t)
 	addr := serveOnLoop(t, func(w *http1.Response, _ *http1.Request) { _, _ = w.WriteString("on the loop") },
-		&http1.Config{HTTP2: mux}, serverConfigOf(t, cert))
+		nil, serverConfigOf(t, cert))
 
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"strconv"
 	"sync"
 	"time"
@@ -49,10 +48,8 @@ func NewAccessLog(out io.Writer) *AccessLog { return &AccessLog{out: out} }
 // Record logs an exchange, and never waits for the writer. Give it to [Config.OnDone].
 func (a *AccessLog) Record(r *Request, o Outcome) {
 	host := "-"
-	if c := r.Conn(); c != nil {
-		if addr, ok := c.RemoteAddr().(*net.TCPAddr); ok {
-			host = addr.IP.String()
-		}
+	if addr := r.ClientIP(); addr.IsValid() {
+		host = addr.String()
 	}
 	if o.Status == 0 {
 		o.Status = statusClientLeft

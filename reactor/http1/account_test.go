@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 func (s *rig) heldBytes() int {
@@ -59,7 +60,7 @@ func TestThoseThatHoldMostGet503(t *testing.T) {
 					light = append(light, s.dial().send(requestText("PUT", "/", "Content-Length: 50001"), body[:50000]))
 					synctest.Wait()
 				}
-				heavy.refused(errMemory)
+				heavy.refused(message.ErrMemory)
 				light[0].send("!").ok("/" + body[:50000] + "!")
 				assert.ErrorIs(t, j.outcomes[0].Err, reactor.ErrMemoryLimit)
 				assert.Equal(t, http.StatusServiceUnavailable, j.outcomes[0].Status)

@@ -5,6 +5,9 @@ import (
 	"math"
 	"net/http"
 	"time"
+
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/adapter"
 )
 
 // AdapterConfig bounds the work that [Adapt] starts. A zero field takes its
@@ -43,58 +46,15 @@ func Adapt(h http.Handler, cfg *AdapterConfig) Handler {
 	resolve(&limits.MaxRunning, 1<<10, math.MaxInt32)
 	resolve(&limits.MaxWaiting, 16<<10, math.MaxInt32)
 	resolve(&limits.WaitTimeout, 10*time.Second, never)
-	a := &adapter{handler: h, room: newRoom(limits)}
-	return a.serve
-}
-
-type connValueKey struct{}
-
-// ConnValue takes the context of a request that [Adapt] or [Config.HTTP2] serves,
-// and returns what [reactor.Conn.Value] was when the request, or with HTTP/2 the
-// connection, was handed over.
-func ConnValue(ctx context.Context) any { return ctx.Value(connValueKey{}) }
-
-type adapter struct {
-	handler http.Handler
-	room    *room
-}
-
-func (a *adapter) serve(w *Response, _ *Request) {
-	x := w.open()
-	if x == nil {
-		return
-	}
-	if string(x.head.Target.Of(x.raw)) == "*" { // It asks about the server, and no handler.
-		w.End()
-		return
-	}
-	seat := a.room.enter()
-	if seat == nil {
-		x.turnAway(errCrowded)
-		return
-	}
-	// A pipeline would otherwise fill every place with replies that only wait their turn.
-	x.alone, x.mayHijack = true, true
-	go a.run(newBridge(x, seat))
-}
-
-// turnAway answers with an error, and keeps the connection.
-func (x *exchange) turnAway(why *refusal) {
-	x.fail(why)
-	x.settle()
-}
-
-func (a *adapter) run(b *bridge) {
-	last := func(x *exchange) { x.turnAway(errHandler) } // unless the handler returns
-	defer func() {
-		if v := recover(); v != nil {
-			last = b.panicked(v)
+	a := adapter.New(h, adapter.Limits(limits))
+	return relaying(func(w *Response, _ *Request) {
+		if x := w.handle().Use("http1.Adapt's Handler"); x != nil {
+			reactor.Attribute(x.Loop(), h)
+			a.Serve(x)
 		}
-		b.end(last)
-	}()
-	if !b.seat.await(b.alive.Done()) {
-		last = func(x *exchange) { x.turnAway(errNoTurn) }
-		return
-	}
-	last = b.serve(a.handler)
+	}).serve
 }
+
+// ConnValue takes the context of a request that [Adapt] serves, and returns what [reactor.Conn.Value] was when the
+// request was given to the adapter.
+func ConnValue(ctx context.Context) any { return adapter.ConnValue(ctx) }

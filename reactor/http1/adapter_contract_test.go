@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -335,7 +336,7 @@ func TestServersTimeoutsReturnWhenTheHandlerDoes(t *testing.T) {
 			assert.NoError(t, errors.Join(control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})))
 			if r.Method == http.MethodGet {
 				_, err := w.Write(make([]byte, 8<<20))
-				assert.ErrorIs(t, err, errStalled, "with no deadline in its place, WriteTimeout stays")
+				assert.ErrorIs(t, err, reactor.ErrWriteTimeout, "with no deadline in its place, WriteTimeout stays")
 			}
 			time.Sleep(time.Minute)
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/adapter"
 )
 
 func (s *rig) adaptInOnePlace(h http.HandlerFunc) *rig {
@@ -53,7 +54,7 @@ func TestRequestThatGetsNoTurnGets503(t *testing.T) {
 		}).dial().send(get("/poll"))
 		synctest.Wait()
 		start, c := time.Now(), s.dial().send(get("/"))
-		assert.Equal(t, "1", c.expect(http.StatusServiceUnavailable, errNoTurn.reason+"\n").Header.Get("Retry-After"))
+		assert.Equal(t, "1", c.expect(http.StatusServiceUnavailable, adapter.ErrNoTurn.Reason+"\n").Header.Get("Retry-After"))
 		assert.Equal(t, 10*time.Second, time.Since(start))
 		require.NoError(t, poller.Reset())
 		c.send(get("/")).ok("")

@@ -169,7 +169,7 @@ func TestAdaptedHandlerInvitesTheBodyByReadingIt(t *testing.T) {
 
 		c := s.dial()
 		c.send(requestText("PUT", "/read", "Expect: 100-continue", chunked)).expect(http.StatusContinue, "")
-		c.send("2\r\nhi\r\n?").refused(refusalOf(httpwire.ErrChunkSize))
+		c.send("2\r\nhi\r\n?").refused(httpwire.ErrChunkSize.Refusal())
 		assert.ErrorIs(t, <-failure, ErrBodyRefused, "a broken body must not look complete")
 	})
 }

@@ -71,8 +71,8 @@ func TestSimpleRequestAllocatesNothing(t *testing.T) {
 			greet(w, r)
 		}
 	}, browserRequest, depth)
-	// Counted by the batch, since AllocsPerRun rounds down. A buffer that the server
-	// made now and then would still show in the bytes.
+	// Counted by the batch, since AllocsPerRun rounds down. A buffer that the server made now and then would still
+	// show in the bytes. Those allow only for each request's handle, one word in an array of hundreds.
 	assert.Zero(t, testing.AllocsPerRun(rounds, roundTrip))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -80,7 +80,7 @@ func TestSimpleRequestAllocatesNothing(t *testing.T) {
 		roundTrip()
 	}
 	runtime.ReadMemStats(&after)
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(depth*rounds))
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(depth*rounds*10))
 }
 
 // BenchmarkRequest gives the time for one request, with the kernel's part spread over a pipeline.

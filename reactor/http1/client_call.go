@@ -101,7 +101,7 @@ func (c *Call) Full() bool {
 // AddTrailer adds a field to follow a chunked body. A body with a Content-Length has no place for one.
 func (c *Call) AddTrailer(name, value string) {
 	c.loop.CheckGoroutine("http1.Call.AddTrailer")
-	c.trailers = appendField(c.trailers, name, value)
+	c.trailers = message.AppendUserField(c.trailers, name, value)
 }
 
 // End completes a streamed body. If that is shorter than its Content-Length, the call fails.

@@ -39,7 +39,7 @@ func (f Fields) All() iter.Seq2[string, string] { return f.lines.All() }
 // Add adds a line. Control characters in the value become spaces, so it cannot split the
 // message. An invalid name panics.
 func (f *Fields) Add(name, value string) {
-	f.lines = appendField(slices.Clip(f.lines), name, value)
+	f.lines = message.AppendUserField(slices.Clip(f.lines), name, value)
 	f.encodingSet = f.encodingSet || message.EqualFold(name, "Content-Encoding")
 }
 

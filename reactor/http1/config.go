@@ -2,8 +2,10 @@ package http1
 
 import (
 	"math"
-	"net/http"
+	"net/netip"
 	"time"
+
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
 // Config holds a server's limits. A zero field takes its default, and a negative
@@ -60,16 +62,17 @@ type Config struct {
 	// yet stated is empty.
 	OnDone func(*Request, Outcome)
 
-	// HTTP2 serves the connections that choose h2 in their TLS handshake, or begin
-	// with HTTP/2's preface. They leave the loop's HTTP for net/http's, with MaxHeader
-	// and the timeouts but BodyTimeout; the Handler and OnDone never see them.
-	// A TLS config that lists no protocols then offers h2. Without HTTP2, h2 is
-	// never offered, and clients that would like it are served over HTTP/1.1.
-	HTTP2 http.Handler
+	// TrustedProxies are the networks of the proxies and load balancers in front of this server. From those,
+	// X-Forwarded-For is believed: [Request.ClientIP] and the access log give the address that it names, and a proxy
+	// of our own keeps the chain. The client of a Unix socket counts as 127.0.0.1. By default nobody is trusted.
+	TrustedProxies []netip.Prefix
+
+	// DisableHTTP2 serves every client over HTTP/1.1.
+	DisableHTTP2 bool
 }
 
 // never stands for a timeout that is turned off.
-const never = time.Duration(math.MaxInt64)
+const never = stream.Never
 
 // resolved returns a copy in which every limit is positive.
 func (c *Config) resolved() Config {

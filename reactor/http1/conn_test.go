@@ -16,6 +16,7 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 func TestPipelinedRepliesLeaveInRequestOrder(t *testing.T) {
@@ -66,7 +67,7 @@ func TestNothingAfterARefusalIsARequest(t *testing.T) {
 		for _, bad := range faults {
 			c := s.dial().send(get("/ms/1"), bad.input, get("/hidden"))
 			c.ok("/ms/1")
-			c.refused(&refusal{bad.status, bad.fault.Reason})
+			c.refused(&message.Refusal{Status: bad.status, Reason: bad.fault.Reason})
 		}
 		synctest.Wait()
 		assert.Equal(t, slices.Repeat([]string{"/ms/1"}, len(faults)), s.served)
@@ -97,7 +98,7 @@ func TestRefusalReachesAClientThatKeepsSending(t *testing.T) {
 			c.send(strings.Repeat("x", 100000))
 			pass(time.Second)
 		}
-		c.refused(refusalOf(httpwire.ErrBodySize))
+		c.refused(httpwire.ErrBodySize.Refusal())
 	})
 }
 
@@ -117,11 +118,11 @@ func TestDefaultSizeLimits(t *testing.T) {
 		s.serve(steps(), nil)
 		target, cookie := "/"+strings.Repeat("a", 16<<10-1), "Cookie: "+strings.Repeat("a", 63<<10)
 		s.dial().send(get(target)).ok("")
-		s.dial().send(get(target + "a")).refused(refusalOf(httpwire.ErrTargetSize))
+		s.dial().send(get(target + "a")).refused(httpwire.ErrTargetSize.Refusal())
 		s.dial().send(get("/", cookie)).ok("")
-		s.dial().send(get("/", cookie+strings.Repeat("a", 1<<10))).refused(refusalOf(httpwire.ErrHeaderSize))
+		s.dial().send(get("/", cookie+strings.Repeat("a", 1<<10))).refused(httpwire.ErrHeaderSize.Refusal())
 		s.dial().send(requestText("PUT", "/", "Expect: 100-continue", "Content-Length: 16777216")).expect(http.StatusContinue, "")
-		s.dial().send(requestText("PUT", "/", "Content-Length: 16777217")).refused(refusalOf(httpwire.ErrBodySize))
+		s.dial().send(requestText("PUT", "/", "Content-Length: 16777217")).refused(httpwire.ErrBodySize.Refusal())
 	})
 }
 
@@ -208,6 +209,6 @@ func TestServerTakesOverAnOpenConnection(t *testing.T) {
 		h := sniffer{server: NewServer(s.loop, s.routes, nil)}
 		s.run(func() reactor.Handler { return h }, nil)
 		s.dial().send("HELLO\n", get("/a")).ok("/a")
-		s.dial().send("HELLO\n").refused(errSlowHeader)
+		s.dial().send("HELLO\n").refused(message.ErrSlowHeader)
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 func TestHandlerLearnsThatItsClientHasGone(t *testing.T) {
@@ -93,7 +94,7 @@ func TestShutdownClosesIdleConnectionsAndFinishesBusyOnes(t *testing.T) {
 		assert.Empty(t, unused.rest()+idle.rest())
 		assert.Equal(t, shutdownMoment, time.Since(start))
 		assert.True(t, starting.send("\r\n").ok("/").Close)
-		dawdling.refused(errSlowHeader)
+		dawdling.refused(message.ErrSlowHeader)
 		assert.False(t, busy.ok("/ms/2000").Close)
 		assert.True(t, busy.ok("/ms/2500").Close)
 		assert.True(t, uploading.send("b").ok("/ab").Close)
@@ -143,7 +144,7 @@ func TestEndOfGraceAbortsDeferredReplies(t *testing.T) {
 func TestShutdownDoesNotWaitForARefusedUpload(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c := s.serve(s.routes, &Config{MaxBody: 1}).dial().send(requestText("PUT", "/", "Content-Length: 2"))
-		c.refused(refusalOf(httpwire.ErrBodySize))
+		c.refused(httpwire.ErrBodySize.Refusal())
 		start := time.Now()
 		s.loop.Shutdown(time.Minute)
 		<-s.stopped

@@ -32,7 +32,7 @@ func Files(l *reactor.Loop, root *os.Root, prefix string) Handler {
 	return s.serve
 }
 
-// FileServer gives the answers of [Files] as a net/http handler, such as [Config.HTTP2] needs. It keeps no cache.
+// FileServer gives the answers of [Files] as a net/http handler, for a router of net/http. It keeps no cache.
 func FileServer(root *os.Root, prefix string) http.Handler {
 	prefix = cleanPrefix(prefix)
 	mux, pattern := http.NewServeMux(), url.URL{Path: prefix + "/"}
@@ -52,14 +52,12 @@ type fileServer struct {
 }
 
 func (s *fileServer) serve(w *Response, r *Request) {
-	reply := w.draft("http1.Files' Handler")
-	if reply == nil {
+	x := w.handle().Use("http1.Files' Handler")
+	if x == nil || !x.Drafting() {
 		return
 	}
-	if len(reply.header) > 0 {
-		for _, name := range fileHeaders {
-			reply.header = reply.header.Remove(name)
-		}
+	for _, name := range fileHeaders {
+		x.RemoveHeader(name)
 	}
 	path, under := strings.CutPrefix(r.Path(), s.prefix)
 	method := r.Method()
@@ -98,7 +96,7 @@ func (s *fileServer) answer(w *Response, f *file, err error) {
 }
 
 func refuseFile(w *Response, status int, reason string) {
-	w.x.reply.header = w.x.reply.header.Remove("Cache-Control") // It was meant for the file.
+	w.handle().Open().RemoveHeader("Cache-Control") // It was meant for the file.
 	w.SetStatus(status)
 	w.SetHeader("Content-Type", "text/plain; charset=utf-8")
 	w.SetHeader("X-Content-Type-Options", "nosniff")
@@ -116,17 +114,16 @@ func (f *file) send(w *Response, part filePart) {
 		w.SetHeader("Etag", f.etag)
 		return
 	}
-	w.x.reply.describe(f, part.length)
+	x := w.handle().Open()
+	x.AddFields(f.header, false)
+	x.SetLength(part.length)
 	if part.status == http.StatusPartialContent {
 		w.SetHeader("Content-Range", part.contentRange(f.size))
 	}
 	// A write fails only if the client has gone.
 	switch {
-	case w.x.isHead:
+	case x.IsHead():
 	case f.opened == nil:
-		if part.length > smallBody {
-			w.Flush() // The connection can then keep the string, where the reply would copy it.
-		}
 		_, _ = w.WriteString(f.content[part.offset:][:part.length])
 	default:
 		keepToOneFile(w)
@@ -137,14 +134,8 @@ func (f *file) send(w *Response, part filePart) {
 	}
 }
 
-// describe does what AddHeader would for each of f's headers, and for Content-Length, at the cost of one copy.
-func (r *reply) describe(f *file, length int64) {
-	r.header = append(r.header, f.header...)
-	r.hasType, r.sized, r.length = true, true, length
-}
-
 // keepToOneFile has pipelined requests wait for w, so that a connection cannot hold a descriptor for each.
-func keepToOneFile(w *Response) { w.x.alone = true }
+func keepToOneFile(w *Response) { w.handle().Open().Reserve() }
 
 func (d folder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f, err := (*file)(nil), errNotPlain

@@ -96,7 +96,7 @@ func (c *fileCache) settle(key fileKey, e *fileEntry, f *file, err error) {
 		}
 	}
 	for _, w := range waiting {
-		if w.draft("http1.Files' Handler") != nil {
+		if x := w.handle().Open(); x != nil && x.Drafting() {
 			c.answer(w, f, err)
 		}
 	}

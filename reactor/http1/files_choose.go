@@ -53,7 +53,7 @@ func (f *file) choose(r *Request) (part filePart, usual bool) {
 
 // hasConditions spares most requests a search for each of six headers.
 func hasConditions(r *Request) bool {
-	for left := r.exchange().fields(); len(left) > 0; {
+	for left := r.head().Fields; len(left) > 0; {
 		name, _, rest := left.Cut()
 		if left = rest; message.EqualFold(name, "Range") || message.EqualFold(name[:min(len(name), 3)], "If-") {
 			return true

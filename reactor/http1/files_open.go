@@ -147,7 +147,7 @@ func (d folder) read(name string, f *file) error {
 	}
 	for i, value := range [len(fileHeaders)]string{f.contentType, f.coding, f.etag, f.lastModified, "bytes"} {
 		if value != "" {
-			f.header = appendField(f.header, fileHeaders[i], value)
+			f.header = message.AppendUserField(f.header, fileHeaders[i], value)
 		}
 	}
 	return nil

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A journal writes down what OnDone is told.
@@ -81,7 +83,10 @@ func TestOnDoneWaitsForALargeReplyToLeave(t *testing.T) {
 			reader.ok(body)
 			require.NoError(t, reader.Close())
 			synctest.Wait()
-			require.Equal(t, []string{"GET /left [] 200 1048576 1s", "GET /read [] 200 1048576 2s"}, j.lines)
+			// The client that left was sent only what the network holds.
+			sent := j.outcomes[0].Bytes
+			require.InDelta(t, 128<<10, sent, 1<<10)
+			require.Equal(t, []string{fmt.Sprintf("GET /left [] 200 %d 1s", sent), "GET /read [] 200 1048576 2s"}, j.lines)
 			assert.ErrorIs(t, j.outcomes[0].Err, ErrClientGone)
 			assert.NoError(t, j.outcomes[1].Err)
 		})
@@ -100,11 +105,11 @@ func TestOnDoneSaysWhyAReplyFailed(t *testing.T) {
 		s.takePanic()
 		_, err := io.ReadAll(s.dial().send(get("/short")).begin("GET").Body)
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-		s.dial().refused(errSlowHeader)
+		s.dial().refused(message.ErrSlowHeader)
 		synctest.Wait()
 		require.Len(t, j.outcomes, 3)
 		assert.ErrorAs(t, j.outcomes[0].Err, new(*reactor.PanicError))
-		assert.ErrorIs(t, j.outcomes[1].Err, errCutOff)
+		assert.ErrorIs(t, j.outcomes[1].Err, exchange.ErrCutOff)
 		assert.ErrorIs(t, j.outcomes[2].Err, os.ErrDeadlineExceeded)
 		assert.NotErrorIs(t, j.outcomes[2].Err, ErrBodyRefused)
 	})

@@ -49,6 +49,7 @@ type proxy struct {
 	client    *Client
 	upstreams balancer
 	spare     []*relay
+	lines     []byte // where the header of each reply is put together
 }
 
 // NewProxy returns a reverse proxy, for servers on l. It copies cfg; nil means the defaults.
@@ -84,21 +85,25 @@ func NewProxy(l *reactor.Loop, upstreams []string, cfg *ProxyConfig) (Handler, e
 		u.origin = &origin{client: p.client, at: at}
 		p.upstreams.all = append(p.upstreams.all, u)
 	}
-	return p.serve, nil
+	return relaying(p.serve).serve, nil
 }
 
 func (p *proxy) serve(w *Response, _ *Request) {
-	x := w.use("http1.NewProxy's Handler")
+	x := w.handle().Use("http1.NewProxy's Handler")
 	if x == nil {
 		return
 	}
-	if x.owner != nil || x.reply.life != drafting || x.reply.written > 0 {
+	if !x.Blank() {
 		panic("http1: the proxy was given a reply that has already begun")
 	}
+	if !x.AdmitStream() {
+		return
+	}
 	// The client's next request waits, so that a pipeline cannot take more of the pool than one connection.
-	x.alone, x.reply.verbatim = true, true
+	x.Reserve()
+	x.SetVerbatim()
 	r := p.newRelay(w, x)
-	x.delegate(r)
+	x.Delegate(r)
 	if r.prepare() {
 		r.tryNext()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -156,7 +157,7 @@ func TestAReplyThatIsStillWaitingItsTurnCanBeTakenBack(t *testing.T) {
 		withGateway(t, gatewayPlan{backends: 2, wrap: besideHold}, func(t *testing.T, g *gateway) {
 			c := g.dial().send(get("/hold"), get("/2"))
 			// It stops at the byte that pauses it: a reset behind unread input would wait for that to be delivered.
-			dying := g.accept().answer("/2", chunkedReply("Dead: 1"), strings.TrimSuffix(inChunk(pattern(replyBuffer)), "\r\n"))
+			dying := g.accept().answer("/2", chunkedReply("Dead: 1"), strings.TrimSuffix(inChunk(pattern(exchange.ReplyBuffer)), "\r\n"))
 			pass(time.Second)
 			dying.crash()
 			g.up[1].accept().answer("/2", second)

@@ -2,10 +2,10 @@ package http1
 
 import (
 	"bytes"
-	"net/netip"
 
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
 // A fieldKind is a set of the fields that a proxy does not simply pass on.
@@ -112,19 +112,15 @@ func removeNamed(fields message.Fields, named map[string]bool) message.Fields {
 	return kept
 }
 
-// forwardedLines returns X-Forwarded-For and -Proto, which are the same for all requests of a connection.
-func (c *conn) forwardedLines() string {
-	if c.forwarded == "" {
-		c.forwarded = "X-Forwarded-Proto: http\r\n"
-		if _, secure := c.rc.TLSState(); secure {
-			c.forwarded = "X-Forwarded-Proto: https\r\n"
-		}
-		// The client of a Unix socket has no address.
-		if peer, err := netip.ParseAddrPort(c.rc.RemoteAddr().String()); err == nil {
-			c.forwarded = "X-Forwarded-For: " + peer.Addr().WithZone("").String() + httpwire.CRLF + c.forwarded
-		}
+// appendForwarded adds X-Forwarded-For and -Proto to dst.
+func appendForwarded(dst []byte, client *stream.Peer) []byte {
+	if client.Addr.IsValid() { // The client of a Unix socket has no address.
+		dst = append(client.Addr.AppendTo(append(dst, "X-Forwarded-For: "...)), httpwire.CRLF...)
 	}
-	return c.forwarded
+	if client.Secure {
+		return append(dst, "X-Forwarded-Proto: https\r\n"...)
+	}
+	return append(dst, "X-Forwarded-Proto: http\r\n"...)
 }
 
 // describeContent lists the fields that a handler sets for the upstream's reply, and that are wrong for an error.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 type relay struct {
 	proxy *proxy
 	w     *Response
-	x     *exchange
+	x     *exchange.Exchange
 	trip  trip
 
 	method    string
@@ -37,17 +38,18 @@ type relay struct {
 	tried    []*upstream // those that have failed
 	losses   int
 
-	preset preset
+	preset exchange.Draft // what the handler had said of the reply before the proxy got it
 	hold   *reactor.Timer // runs while the start of a reply is held back
 }
 
-func (p *proxy) newRelay(w *Response, x *exchange) (r *relay) {
+func (p *proxy) newRelay(w *Response, x *exchange.Exchange) (r *relay) {
 	if last := len(p.spare) - 1; last >= 0 {
 		r, p.spare = p.spare[last], p.spare[:last]
 	} else {
 		r = &relay{proxy: p}
 	}
-	r.w, r.x, r.trip.to, r.preset = w, x, r, presetOf(&x.reply)
+	r.w, r.x, r.trip.to = w, x, r
+	x.SaveDraft(&r.preset)
 	return r
 }
 
@@ -57,8 +59,8 @@ func (r *relay) release() *Response {
 	t.cancel()
 	r.stopHolding()
 	r.leaveUpstream()
-	r.x.owner, r.x.lent = nil, 0
-	*r = relay{proxy: p, target: r.target[:0], trip: trip{line: t.line[:0], out: t.out[:0]}}
+	r.x.Undelegate()
+	*r = relay{proxy: p, preset: r.preset, target: r.target[:0], trip: trip{line: t.line[:0], out: t.out[:0]}}
 	if len(p.spare) < maxSpareRelays && r.size() <= maxSpareRelaySize {
 		p.spare = append(p.spare, r)
 	}
@@ -68,16 +70,12 @@ func (r *relay) release() *Response {
 func (r *relay) size() int { return cap(r.target) + cap(r.trip.line) + cap(r.trip.out) }
 
 // account brings the client's account up to date with our copy of its request.
-func (r *relay) account() {
-	if r.x.lent = r.size(); !r.x.running { // Otherwise the handler's return does it.
-		r.x.recount()
-	}
-}
+func (r *relay) account() { r.x.Lend(r.size()) }
 
 // callHook runs user code, and reports whether there is still a client to answer.
 func (r *relay) callHook(fn func()) bool {
 	x := r.x
-	x.call(fn)
+	x.Call(fn)
 	return r.x == x
 }
 
@@ -89,6 +87,7 @@ func (r *relay) tryNext() {
 		u.rest(p.client.cfg.Dial.Timeout + restTime) // One request is enough to find out whether it is back.
 	}
 	r.upstream = u
+	r.x.SetUpstream(u.name)
 	u.inFlight++
 	r.address(u)
 	r.account()
@@ -106,7 +105,7 @@ func (r *relay) leaveUpstream() {
 
 // mayRepeat reports whether another upstream could still take over, if this one died now.
 func (r *relay) mayRepeat() bool {
-	return r.hasFallback() && r.trip.repeatable() && r.losses+1 < maxLosses && !r.x.reply.started()
+	return r.hasFallback() && r.trip.repeatable() && r.losses+1 < maxLosses && !r.x.Begun()
 }
 
 func (r *relay) hasFallback() bool { return len(r.tried)+1 < len(r.proxy.upstreams.all) }
@@ -114,8 +113,8 @@ func (r *relay) hasFallback() bool { return len(r.tried)+1 < len(r.proxy.upstrea
 func (r *relay) failed(cause error, reached progress) {
 	u, again := r.upstream, false
 	switch {
-	case endedByUs(cause) && r.x.conn.rc.Closed(): // The loop has cut both sides off, and no reply can leave.
-		r.x.conn.abort(cause)
+	case endedByUs(cause) && r.x.Conn().Closed(): // The loop has cut both sides off, and no reply can leave.
+		r.x.HangUp(cause)
 		return
 	case endedByUs(cause):
 	case reached == unsent:
@@ -154,6 +153,6 @@ func statusOf(err error) int {
 	return http.StatusBadGateway
 }
 
-// aborted is for a client that has gone, or whose body has broken off, and for a reply that the user
+// Aborted is for a client that has gone, or whose body has broken off, and for a reply that the user
 // has ended. The upstream gets a reset.
-func (r *relay) aborted(error) { r.release() }
+func (r *relay) Aborted(error) { r.release() }

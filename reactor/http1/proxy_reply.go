@@ -2,9 +2,11 @@ package http1
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
@@ -13,59 +15,51 @@ import (
 // still take over. Servers send a reply in several writes, and can die between them.
 const holdTime = 50 * time.Millisecond
 
-// A preset is what the user's handler had said of a reply before the proxy got it.
-type preset struct {
-	header          int // its length
-	hasDate, closes bool
-}
-
-func presetOf(r *reply) preset { return preset{len(r.header), r.hasDate, r.closes} }
-
 // takeBack unsays what an upstream has said. None of it may have left.
 func (r *relay) takeBack() {
-	out, p := &r.x.reply, r.preset
-	out.header, out.hasDate, out.closes = out.header[:min(p.header, len(out.header))], p.hasDate, p.closes
-	out.body, out.written, out.sized = out.body[:0], 0, false
-	out.life, out.framing = drafting, whole
+	r.x.RestoreDraft(&r.preset)
 	r.trip.pause(false)
 }
 
-// keepPreset takes out of the reply those of the upstream's fields that the handler had set already.
-func (r *relay) keepPreset() {
-	if out, n := &r.x.reply, r.preset.header; n > 0 && n < len(out.header) {
-		out.header = out.header[:n+len(removePreset(out.header[n:], out.header[:n]))]
+// withoutPreset takes out of the reply those of the upstream's fields that the handler had set already.
+func (r *relay) withoutPreset(fields message.Fields) message.Fields {
+	if preset := r.x.Header(); len(preset) > 0 {
+		return removePreset(fields, preset)
 	}
+	return fields
 }
 
 func (r *relay) interim(status int, fields message.Fields) {
 	// The server sends 100 Continue itself, when the body is asked for.
 	if status != http.StatusContinue {
 		lines, _ := appendEndToEnd(nil, fields, notInReplies)
-		r.x.interim(status, lines)
+		r.x.Interim(status, lines)
 	}
 }
 
 func (r *relay) replied(head *httpwire.ReplyHead, fields message.Fields) {
 	r.upstream.restUntil = time.Time{}
-	out, dropped := &r.x.reply, notInReplies
+	x, dropped := r.x, notInReplies
 	if head.Length >= 0 {
 		dropped |= trailerField
 	}
 	// A length that no body follows is of use only to a client that expects none.
 	length := head.BodyLength()
-	out.length, out.sized = head.Length, head.HasLength && (r.x.isHead || length > 0)
+	if head.HasLength && (x.IsHead() || length > 0) {
+		x.SetLength(head.Length)
+	}
 	if r.proxy.cfg.ModifyReply == nil {
-		var seen fieldKind
-		out.header, seen = appendEndToEnd(out.header, fields, dropped)
-		r.keepPreset()
-		out.status, out.hasDate = head.Status, out.hasDate || seen&dateField != 0
+		lines, seen := appendEndToEnd(r.proxy.lines[:0], fields, dropped)
+		r.proxy.lines = lines
+		x.AddFields(r.withoutPreset(lines), seen&dateField != 0)
+		x.SetStatus(head.Status)
 	} else {
 		lines, _ := appendEndToEnd(make([]byte, 0, len(fields)), fields, dropped)
 		if !r.answer(&Reply{Status: head.Status, Header: Fields{lines: lines}}) {
 			return
 		}
 	}
-	if length >= replyBuffer && head.HasLength {
+	if length >= exchange.ReplyBuffer && head.HasLength {
 		r.w.Flush() // It will not be held, so it need not be copied.
 	}
 }
@@ -73,11 +67,11 @@ func (r *relay) replied(head *httpwire.ReplyHead, fields message.Fields) {
 // answer gives the client a reply's head, by way of the hook. If the reply has a body of its own, that
 // is all. It reports whether the relay goes on.
 func (r *relay) answer(reply *Reply) bool {
-	out, req := &r.x.reply, (*Request)(r.w)
+	x, req := r.x, (*Request)(r.w)
 	switching := reply.Status == http.StatusSwitchingProtocols
 	if hook := r.proxy.cfg.ModifyReply; hook != nil && !r.callHook(func() {
 		if hook(reply, req); !switching {
-			checkStatus(reply.Status)
+			exchange.CheckStatus(reply.Status)
 		}
 	}) {
 		return false
@@ -89,19 +83,19 @@ func (r *relay) answer(reply *Reply) bool {
 			reply.Header.Del("Content-Encoding")
 		}
 	}
-	for name, value := range reply.Header.All() {
+	for name, value := range r.withoutPreset(slices.Clone(reply.Header.lines)).All() {
 		if !message.EqualFold(name, "Content-Length") {
-			out.addHeader(name, value)
+			x.AddHeader(name, value)
 		}
 	}
-	r.keepPreset()
 	if switching {
 		return true
 	}
-	if out.status = reply.Status; reply.Body == nil {
+	x.SetStatus(reply.Status)
+	if reply.Body == nil {
 		return true
 	}
-	out.sized = false
+	x.SetLength(message.UnknownLength)
 	w := r.release()
 	_, _ = w.Write(reply.Body) // It fails only if the status allows no body, or the client has gone.
 	w.End()
@@ -111,7 +105,8 @@ func (r *relay) answer(reply *Reply) bool {
 // refuse answers with an error status, or cuts off a reply that has begun.
 // The client is not told the cause, which describes what is behind the proxy.
 func (r *relay) refuse(status int, cause error) {
-	if r.x.noteCause(cause); r.x.reply.started() {
+	r.x.NoteCause(cause)
+	if r.x.Begun() {
 		r.release().Abort()
 		return
 	}
@@ -121,12 +116,10 @@ func (r *relay) refuse(status int, cause error) {
 // answerItself sends a reply of the proxy's own, which no cache may keep.
 func (r *relay) answerItself(status int, text string, fields message.Fields) {
 	r.takeBack()
-	out := &r.x.reply
 	for _, name := range describeContent {
-		out.header = out.header.Remove(name)
+		r.x.RemoveHeader(name)
 	}
-	r.preset.header = len(out.header)
-	fields = append(fields, defaultType+"Cache-Control: no-store\r\n"...)
+	fields = append(fields, exchange.DefaultType+"Cache-Control: no-store\r\n"...)
 	reply := &Reply{Status: status, Header: Fields{lines: fields}, Body: []byte(text + "\n")}
 	if r.answer(reply) {
 		r.release().End()
@@ -141,13 +134,13 @@ func (r *relay) received(piece []byte) {
 	}
 }
 
-func (r *relay) drained() { r.trip.pause(false) }
+func (r *relay) Drained() { r.trip.pause(false) }
 
 // caughtUp passes on what there is of a reply, at once or after holdTime.
 func (r *relay) caughtUp() {
 	switch {
-	case r.x.reply.life != drafting || r.hold != nil:
-	case r.mayRepeat() && !r.x.reply.isEventStream():
+	case !r.x.Drafting() || r.hold != nil:
+	case r.mayRepeat() && !r.x.IsEventStream():
 		r.hold = r.proxy.client.loop.SetTimeout(holdTime, r.w.Flush)
 	default:
 		r.w.Flush()
@@ -162,13 +155,13 @@ func (r *relay) stopHolding() {
 }
 
 func (r *relay) completed(trailers message.Fields) {
-	out := &r.x.reply
-	out.trailers, _ = appendEndToEnd(out.trailers, trailers, notInTrailers)
+	lines, _ := appendEndToEnd(nil, trailers, notInTrailers)
+	r.x.AddTrailers(lines)
 	r.release().End()
 }
 
 func (r *relay) switched(protocol string, upstream *reactor.Conn) {
-	client, t := r.x.conn.rc, &tunnel{upstream: upstream}
+	client, t := r.x.Conn(), &tunnel{upstream: upstream}
 	upstream.ShutdownLast()
 	// The server never calls t if the client goes while the 101 waits behind earlier output.
 	client.AfterClose(func() {

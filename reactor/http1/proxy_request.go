@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
@@ -21,22 +22,22 @@ func (r *relay) prepare() bool {
 	}
 
 	// A streamed body is held back by the upstream's answer to Expect. A whole one is here already.
-	length, streamed := x.head.Length, x.inbound != nil && x.inbound.streamed
-	t.expects = streamed && x.head.Expects
-	hasTrailers := !streamed && x.inbound != nil && len(x.inbound.decoder.Trailers()) > 0
+	length, streamed := x.Head().Length, x.Streamed()
+	t.expects = streamed && x.Head().Expects
+	hasTrailers := !streamed && len(x.Trailers()) > 0
 	if !streamed && !hasTrailers {
-		length = int64(len(x.body))
+		length = int64(len(x.WholeBody()))
 	}
 	r.copyHeader(length < 0)
 	if r.proxy.cfg.Rewrite != nil && !r.rewrite() {
 		return false
 	}
-	if x.head.HasUpgrade && x.fields().HasToken("Connection", "upgrade") {
+	if x.Head().Upgrades && x.Head().Fields.HasToken("Connection", "upgrade") {
 		r.copyOffers()
 	}
-	t.endHead(r.method, length, x.head.HasLength || x.head.Length != 0, streamed || hasTrailers)
+	t.endHead(r.method, length, x.Head().HasLength || x.Head().Length != 0, streamed || hasTrailers)
 	if hasTrailers {
-		r.upload(x.body, true)
+		r.upload(x.WholeBody(), true)
 	}
 	return true
 }
@@ -60,16 +61,16 @@ func (r *relay) admitPath() bool {
 }
 
 func (r *relay) refusePath(why error) {
-	r.x.noteCause(why)
+	r.x.NoteCause(why)
 	r.answerItself(http.StatusBadRequest, why.Error(), nil)
 }
 
 // appendOriginForm adds the request's target to dst, without the scheme and host of a whole URL.
-func appendOriginForm(dst []byte, x *exchange) []byte {
-	if x.head.Path.From == x.head.Path.To {
+func appendOriginForm(dst []byte, x *exchange.Exchange) []byte {
+	if len(x.Head().EscapedPath()) == 0 {
 		dst = append(dst, '/')
 	}
-	return append(dst, x.raw[x.head.Path.From:x.head.Target.To]...)
+	return append(dst, x.Head().Target[x.Head().PathFrom:]...)
 }
 
 func (r *relay) copyHeader(chunked bool) {
@@ -83,11 +84,12 @@ func (r *relay) copyHeader(chunked bool) {
 	if !chunked {
 		dropped |= trailerField
 	}
-	out, seen := appendEndToEnd(out, x.fields(), dropped)
-	if seen&teField != 0 && x.fields().HasToken("TE", "trailers") {
+	out, seen := appendEndToEnd(out, x.Head().Fields, dropped)
+	if seen&teField != 0 && x.Head().Fields.HasToken("TE", "trailers") {
 		out = append(out, "TE: trailers\r\n"...)
 	}
-	if out = append(out, x.conn.forwardedLines()...); r.hasHost {
+	out = appendForwarded(out, x.Peer())
+	if r.hasHost {
 		out = append(append(append(out, "X-Forwarded-Host: "...), host...), httpwire.CRLF...)
 	}
 	r.trip.out = out
@@ -96,7 +98,7 @@ func (r *relay) copyHeader(chunked bool) {
 // copyOffers passes on the protocols that the client would switch to. h2c is not among them: it
 // would carry further requests to the upstream past every route and check of the gateway.
 func (r *relay) copyOffers() {
-	for list, rest, ok := r.x.fields().Find("Upgrade"); ok; list, rest, ok = rest.Find("Upgrade") {
+	for list, rest, ok := r.x.Head().Fields.Find("Upgrade"); ok; list, rest, ok = rest.Find("Upgrade") {
 		for more := true; more; {
 			var protocol []byte
 			if protocol, list, more = message.CutItem(list); !message.EqualFold(protocol, "h2c") {
@@ -149,7 +151,7 @@ func (r *relay) address(u *upstream) {
 	r.trip.line = line
 }
 
-func (r *relay) wholeBody() []byte { return r.x.body }
+func (r *relay) wholeBody() []byte { return r.x.WholeBody() }
 
 // writable lets a streamed body in. Until the first time it has stayed with the client,
 // so an upstream that cannot be reached costs none of it.
@@ -159,7 +161,7 @@ func (r *relay) writable() {
 		return
 	}
 	r.uploading = true
-	r.x.takeBody(r.upload)
+	r.x.TakeBody(r.upload)
 }
 
 func (r *relay) upload(piece []byte, last bool) {
@@ -168,7 +170,7 @@ func (r *relay) upload(piece []byte, last bool) {
 	r.account()
 	switch {
 	case last:
-		trailers, _ := appendEndToEnd(nil, r.x.inbound.decoder.Trailers(), notInTrailers)
+		trailers, _ := appendEndToEnd(nil, r.x.Trailers(), notInTrailers)
 		t.end(trailers)
 	case t.full():
 		(*Request)(r.w).PauseBody()

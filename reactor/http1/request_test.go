@@ -17,6 +17,7 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 const chunked = "Transfer-Encoding: chunked"
@@ -91,7 +92,7 @@ func TestExpectContinueIsAnsweredBeforeTheBody(t *testing.T) {
 		c.expect(http.StatusContinue, "")
 		c.send("hi").ok("/hi")
 		c.send(get("/none", "Expect: 100-continue")).ok("/none")
-		c.send(requestText("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(refusalOf(httpwire.ErrBodySize))
+		c.send(requestText("POST", "/", "Expect: 100-continue", "Content-Length: 6")).refused(httpwire.ErrBodySize.Refusal())
 	})
 }
 
@@ -206,18 +207,18 @@ func TestBadStreamedBodyIsRefusedAndReported(t *testing.T) {
 			r.OnBody(func([]byte, bool) {})
 		}, &Config{StreamBody: streamAll, MaxStreamedBody: 10})
 		start := requestText("POST", "/hold", chunked) + "6\r\nabcdef\r\n"
-		s.dial().send(start, "zz\r\n", get("/hidden")).refused(refusalOf(httpwire.ErrChunkSize))
-		s.dial().send(start, "5\r\n").refused(refusalOf(httpwire.ErrBodySize))
-		s.dial().send(start).refused(errSlowBody)
+		s.dial().send(start, "zz\r\n", get("/hidden")).refused(httpwire.ErrChunkSize.Refusal())
+		s.dial().send(start, "5\r\n").refused(httpwire.ErrBodySize.Refusal())
+		s.dial().send(start).refused(message.ErrSlowBody)
 		c := s.dial().send(start)
 		require.NoError(t, c.CloseWrite())
-		c.refused(errTruncated)
-		s.dial().send(post("/unseen", "eleven byte")).refused(refusalOf(httpwire.ErrBodySize))
+		c.refused(message.ErrTruncated)
+		s.dial().send(post("/unseen", "eleven byte")).refused(httpwire.ErrBodySize.Refusal())
 
 		synctest.Wait()
 		require.Len(t, s.aborts, 4)
 		assert.Len(t, s.served, 4)
-		assert.ErrorContains(t, s.aborts[0], refusalOf(httpwire.ErrChunkSize).reason)
+		assert.ErrorContains(t, s.aborts[0], httpwire.ErrChunkSize.Refusal().Reason)
 		assert.ErrorIs(t, s.aborts[1], ErrBodyRefused)
 		assert.NotErrorIs(t, s.aborts[1], os.ErrDeadlineExceeded)
 		assert.ErrorIs(t, s.aborts[2], os.ErrDeadlineExceeded)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // steps returns a handler that does the given things, such as "status 204" or "write hi".
@@ -168,27 +169,42 @@ func TestFinishedDeferredReplyNeverReachesALaterRequest(t *testing.T) {
 			assert.ErrorIs(t, err, net.ErrClosed)
 			assert.ErrorIs(t, w.Upgrade("x", reactor.BaseHandler{}), net.ErrClosed)
 			assert.True(t, w.Full())
-			assert.Empty(t, r.Method()+r.Target()+r.Path()+r.RawQuery()+r.Host()+r.Header("Upgrade")+string(r.Body()))
-			assert.Nil(t, r.Conn())
+			assert.Equal(t, "GET /hold a", r.Method()+" "+r.Target()+" "+r.Host())
+			assert.Empty(t, r.RawQuery()+r.Header("Upgrade")+string(r.Body()))
+			assert.Same(t, (*Request)(s.held[1]).Conn(), r.Conn())
 			say(s.held[1], "second")
 		})
 		assert.Len(t, c.ok("second").Header, 3)
 	})
 }
 
-func TestResponseKeptWithoutDeferNeverReachesAnotherClient(t *testing.T) {
-	simulate(t, func(t *testing.T, s *rig) {
-		var previous *Response
-		s.serve(func(w *Response, r *Request) {
-			if previous != nil {
-				say(previous, "stale")
-			}
-			previous = w
-			s.routes(w, r)
-		}, nil)
-		s.dial().send(get("/1")).ok("/1")
-		s.dial().send(get("/2")).ok("/2")
-	})
+func TestHandlesKeptWithoutDeferNeverReachALaterRequest(t *testing.T) {
+	for name, use := range map[string]func(*Response, *Request) string{
+		"Response": func(w *Response, _ *Request) string { say(w, "stale"); return "" },
+		"Request":  func(_ *Response, r *Request) string { return r.Header("Authorization") + r.Path() + string(r.Body()) },
+		"both":     func(w *Response, r *Request) string { w.Defer(); w.Abort(); return r.Header("Authorization") },
+	} {
+		for _, onDone := range []func(*Request, Outcome){nil, func(*Request, Outcome) {}} {
+			simulate(t, func(t *testing.T, s *rig) {
+				var previous *Response
+				s.serve(func(w *Response, r *Request) {
+					if previous != nil {
+						assert.Empty(t, use(previous, (*Request)(previous)), name)
+					}
+					previous = w
+					s.routes(w, r)
+				}, &Config{OnDone: onDone})
+				c := s.dial()
+				c.send(get("/1", "Authorization: alice")).ok("/1")
+				c.send(post("/2", "b", "Authorization: bob")).ok("/2b")
+				s.dial().send(get("/3", "Authorization: carol")).ok("/3")
+				synctest.Wait()
+				require.Len(t, s.reported, 2, name) // once for each handle
+				assert.ErrorContains(t, s.reported[0], "Defer")
+				s.reported = nil
+			})
+		}
+	}
 }
 
 func TestPanicCostsOnlyItsOwnReply(t *testing.T) {
@@ -222,7 +238,7 @@ func TestPanicCostsOnlyItsOwnReply(t *testing.T) {
 func TestPanicInStreamBodyIsRefused(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		s.serve(s.routes, &Config{StreamBody: func(r *Request) bool { panic(r.Path()) }})
-		s.dial().send(post("/asked", get("/hidden"))).refused(errHandler)
+		s.dial().send(post("/asked", get("/hidden"))).refused(message.ErrHandler)
 		assert.Equal(t, "/asked", s.takePanic())
 		synctest.Wait()
 		assert.Empty(t, s.served)
@@ -257,17 +273,18 @@ func TestGoroutineCheckNamesTheCall(t *testing.T) {
 	pipeline(t, handler, simpleRequest, 1, reactor.WithGoroutineCheck())()
 }
 
-func TestUsualRequestLeavesNothingForTheNext(t *testing.T) {
+func TestRequestLeavesNothingForTheNext(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		server := NewServer(s.loop, func(w *Response, r *Request) {
-			steps("set Content-Type=a/b", "set Date=today", "set Content-Length=x", "write "+string(r.Body()), "end")(w, r)
-		}, nil)
-		s.run(server.NewHandler, nil).dial().send(post("/a%20?b", "hi", "Upgrade: x")).ok("hi")
-		s.onLoop(func() {
-			x := *server.spare
-			assert.Empty(t, string(x.reply.header)+string(x.reply.body))
-			x.reply.header, x.reply.body = nil, nil
-			assert.Equal(t, exchange{loop: s.loop, reply: reply{status: http.StatusOK}}, x)
-		})
+		c := s.serve(func(w *Response, r *Request) {
+			if r.Method() == http.MethodPost {
+				steps("set Content-Type=a/b", "set Date=today", "set Content-Length=x", "write "+string(r.Body()), "end")(w, r)
+				return
+			}
+			_, _ = fmt.Fprint(w, r.Target(), r.Body(), r.ContentLength(), r.Header("Upgrade"))
+		}, nil).dial()
+		c.send(post("/a%20?b", "hi", "Upgrade: x")).ok("hi")
+		next := c.send(get("/")).ok("/[] 0")
+		assert.Equal(t, "text/plain; charset=utf-8", next.Header.Get("Content-Type"))
+		assert.Equal(t, time.Now().UTC().Format(http.TimeFormat), next.Header.Get("Date"))
 	})
 }

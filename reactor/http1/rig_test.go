@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -181,9 +182,9 @@ func (c *client) ok(body string) answer {
 	return c.expect(http.StatusOK, body)
 }
 
-func (c *client) refused(why *refusal) {
+func (c *client) refused(why *message.Refusal) {
 	c.t.Helper()
-	assert.True(c.t, c.expect(why.status, why.reason+"\n").Close)
+	assert.True(c.t, c.expect(why.Status, why.Reason+"\n").Close)
 	c.closed()
 }
 
@@ -254,3 +255,14 @@ const (
 	postHead    = "POST / HTTP/1.1\r\nHost: a\r\n"
 	chunkedHead = postHead + "Transfer-Encoding: chunked\r\n\r\n"
 )
+
+// Limits that the manual states.
+const (
+	goneAfter      = 3 * time.Second
+	shutdownMoment = 300 * time.Millisecond
+	maxSkipped     = 256 << 10
+	maxSpareBuffer = 128 << 10
+	readAhead      = 64 << 10
+)
+
+var errInFlight = &message.Refusal{Status: http.StatusTooManyRequests, Reason: "too many requests are in flight on this connection"}

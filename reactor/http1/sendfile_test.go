@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 func fileWith(t *testing.T, content string) *os.File {
@@ -73,7 +75,7 @@ func TestFileThatIsNotSentIsGivenBackOnce(t *testing.T) {
 		require.NoError(t, c.Reset())
 		pass(time.Minute)
 		require.Len(t, results, 2)
-		assert.ErrorIs(t, results[0], errHandler)
+		assert.ErrorIs(t, results[0], message.ErrHandler)
 		assert.ErrorIs(t, results[1], ErrClientGone)
 	})
 }

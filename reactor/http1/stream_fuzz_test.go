@@ -82,7 +82,7 @@ var conversation = get("/later") + get("/flush?a") + requestText("HEAD", "/%41")
 func TestSplitAtAnyOffsetGivesTheSameReplies(t *testing.T) {
 	want, _ := converse(t, nil, conversation)
 	require.Equal(t, 7, strings.Count(want, "HTTP/1.1 200 OK"))
-	require.True(t, strings.HasSuffix(want, refusalOf(httpwire.ErrFieldName).reason+"\n"))
+	require.True(t, strings.HasSuffix(want, httpwire.ErrFieldName.Refusal().Reason+"\n"))
 	for at := 1; at < len(conversation); at++ {
 		got, _ := converse(t, nil, conversation[:at], conversation[at:])
 		require.Equal(t, want, got, "split at %d", at)

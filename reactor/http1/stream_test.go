@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 )
 
 // pump streams body with back-pressure, and counts what it has written.
@@ -59,7 +60,7 @@ func TestStreamBehindAnotherReplyWaitsItsTurn(t *testing.T) {
 		}, nil).dial().send(get("/hold"), get("/stream"), get("/last"))
 		c.silent()
 		s.onLoop(func() {
-			assert.Equal(t, replyBuffer, written)
+			assert.Equal(t, exchange.ReplyBuffer, written)
 			say(s.held[0], "first")
 		})
 		c.ok("first")

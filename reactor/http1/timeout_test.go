@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 func TestTimeouts(t *testing.T) {
@@ -26,15 +28,15 @@ func TestTimeouts(t *testing.T) {
 		start string
 		then  func(*client)
 		after time.Duration
-		want  *refusal
+		want  *message.Refusal
 	}{
-		"no request":       {"", func(*client) {}, 10 * time.Second, errSlowHeader},
-		"trickled header":  {getHead + "X: ", trickle("a"), 10 * time.Second, errSlowHeader},
-		"empty lines":      {"\r\n\r\n", trickle("\r\n"), 10 * time.Second, errSlowHeader},
-		"stalled body":     {sized, func(*client) {}, 30 * time.Second, errSlowBody},
-		"trickled body":    {sized, trickle("a"), 30 * time.Second, errSlowBody},
-		"body that lapses": {sized, trickle(pattern(2000)), 65 * time.Second, errSlowBody},
-		"trickled trailer": {chunkedHead + "0\r\nX: ", trickle("a"), 30 * time.Second, errSlowBody},
+		"no request":       {"", func(*client) {}, 10 * time.Second, message.ErrSlowHeader},
+		"trickled header":  {getHead + "X: ", trickle("a"), 10 * time.Second, message.ErrSlowHeader},
+		"empty lines":      {"\r\n\r\n", trickle("\r\n"), 10 * time.Second, message.ErrSlowHeader},
+		"stalled body":     {sized, func(*client) {}, 30 * time.Second, message.ErrSlowBody},
+		"trickled body":    {sized, trickle("a"), 30 * time.Second, message.ErrSlowBody},
+		"body that lapses": {sized, trickle(pattern(2000)), 65 * time.Second, message.ErrSlowBody},
+		"trickled trailer": {chunkedHead + "0\r\nX: ", trickle("a"), 30 * time.Second, message.ErrSlowBody},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, s *rig) {

@@ -80,7 +80,7 @@ func TestTLSRefusalReachesAClientThatSendsFirst(t *testing.T) {
 		c, secured := s.serveTLS(s.routes, &Config{MaxBody: 1})()
 		_, err := io.WriteString(secured, post("/", pattern(1<<20)))
 		require.NoError(t, err)
-		c.refused(refusalOf(httpwire.ErrBodySize))
+		c.refused(httpwire.ErrBodySize.Refusal())
 	})
 }
 

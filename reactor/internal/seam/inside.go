@@ -9,6 +9,8 @@ type Loop interface{ Post(fn func()) error }
 type Insides interface {
 	Host
 	Driver() Driver
+	// Turn returns how many turns the loop has begun.
+	Turn() uint64
 	Tracers() []Tracer
 	// NeverTell keeps a new *reactor.Conn from getting OnShutdown. Those that are told last do not wait for it.
 	NeverTell(conn interface{ ShutdownLast() })

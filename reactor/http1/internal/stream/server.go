@@ -35,6 +35,7 @@ type Server struct {
 	MaxInFlight int // the requests of one connection that have begun, and are not yet released
 
 	HeaderTimeout time.Duration
+	BodyTimeout   time.Duration // for a wire, it bounds each wait for body that is only to be discarded
 	WriteTimeout  time.Duration
 	IdleTimeout   time.Duration
 }

@@ -60,6 +60,9 @@ func (d *Decoder) Left() int64 {
 	return d.left
 }
 
+// Announced returns how much of a sized body, or of the current chunk, is still to come.
+func (d *Decoder) Announced() int64 { return d.left }
+
 // Trailers returns the fields that followed a chunked body. They are a copy.
 func (d *Decoder) Trailers() message.Fields { return d.trailers }
 

@@ -1,5 +1,11 @@
 package httpwire
 
+import (
+	"net/http"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+)
+
 // A Kind sorts faults by how a peer would be answered.
 type Kind uint8
 
@@ -22,6 +28,21 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Reason }
+
+var statusOfKind = [...]int{
+	Malformed:          http.StatusBadRequest,
+	TargetTooLong:      http.StatusRequestURITooLong,
+	HeaderTooLarge:     http.StatusRequestHeaderFieldsTooLarge,
+	BodyTooLarge:       http.StatusRequestEntityTooLarge,
+	Unsupported:        http.StatusNotImplemented,
+	UnknownVersion:     http.StatusHTTPVersionNotSupported,
+	UnknownExpectation: http.StatusExpectationFailed,
+}
+
+// Refusal gives a fault in a request its status.
+func (e *Error) Refusal() *message.Refusal {
+	return &message.Refusal{Status: statusOfKind[e.Kind], Reason: e.Reason}
+}
 
 func malformed(reason string) *Error { return &Error{Malformed, reason} }
 

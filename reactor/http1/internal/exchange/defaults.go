@@ -1,0 +1,49 @@
+package exchange
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/internal/seam"
+)
+
+// DefaultType is the header of a body whose handler has given it no type.
+const DefaultType = "Content-Type: text/plain; charset=utf-8\r\n"
+
+// defaultFields are the headers that a server adds to replies: Date, and then DefaultType.
+// The clock is read at most once a turn, and the date is formatted at most once a second.
+type defaultFields struct {
+	loop    seam.Insides
+	lines   message.Fields
+	turn    uint64
+	expires time.Time
+}
+
+func (d *defaultFields) open(l *reactor.Loop) { d.loop = seam.Inside(l) }
+
+// get returns the headers that are wanted.
+func (d *defaultFields) get(withDate, withType bool) message.Fields {
+	if turn := d.loop.Turn(); turn != d.turn || d.lines == nil {
+		d.turn = turn
+		d.refresh()
+	}
+	from, to := 0, len(d.lines)
+	if !withDate {
+		from = len(d.lines) - len(DefaultType)
+	}
+	if !withType {
+		to -= len(DefaultType)
+	}
+	return d.lines[from:to]
+}
+
+func (d *defaultFields) refresh() {
+	if time.Until(d.expires) > 0 {
+		return
+	}
+	now := time.Now()
+	d.expires = now.Add(time.Second - time.Duration(now.Nanosecond()))
+	d.lines = append(now.UTC().AppendFormat(append(d.lines[:0], "Date: "...), http.TimeFormat), "\r\n"+DefaultType...)
+}

@@ -1,0 +1,89 @@
+package exchange
+
+import (
+	"fmt"
+)
+
+// A Handle is how user code knows an exchange: it is the public Request and Response. An exchange is used again for
+// later requests, but a handle never is. So one that is kept too long cannot reach another client.
+type Handle struct{ x *Exchange }
+
+// noExchange is what the zero Handle reads from. Nothing writes to it.
+var noExchange = Exchange{progress: closed, reply: reply{life: ended}, outlives: true}
+
+// Open returns the exchange while its reply can still be added to, or else nil.
+func (h *Handle) Open() *Exchange {
+	if h.x == nil || h.x.Ended() {
+		return nil
+	}
+	return h.x
+}
+
+// Use is Open for an exported method. It also reports a caller that is on the wrong goroutine, or that has
+// forgotten to defer the reply.
+func (h *Handle) Use(method string) *Exchange {
+	x := h.Late(method)
+	if x.Ended() {
+		return nil
+	}
+	return x
+}
+
+// Late is Use for a method that also works when the reply is over. It never returns nil.
+func (h *Handle) Late(method string) *Exchange {
+	x := h.x
+	if x == nil {
+		return &noExchange
+	}
+	x.server.loop.CheckGoroutine(method)
+	if x.Ended() && !x.running && !x.outlives {
+		h.reportLate(method)
+	}
+	return x
+}
+
+// Read returns the exchange for a look at its request. That is empty if the exchange has gone on to another.
+func (h *Handle) Read() *Exchange {
+	x := h.x
+	if x == nil {
+		return &noExchange
+	}
+	if x == &x.server.forgotten {
+		h.reportLate("a method of http1.Request")
+	}
+	return x
+}
+
+// reportLate reports the first late use of h.
+func (h *Handle) reportLate(method string) {
+	s := h.x.server
+	if h.x == &s.forgotten {
+		h.x = &s.finished
+	} else {
+		h.x.outlives = true
+	}
+	err := fmt.Errorf("http1: %s was called after the handler had returned, and did nothing; "+
+		"a handler that replies later must call Response.Defer", method)
+	_ = s.loop.Post(func() { s.loop.ReportError(err) }) // A closed loop has nobody to tell.
+}
+
+// maxSlab is the most handles that are allocated at once.
+const maxSlab = 512
+
+// A slab hands out handles from arrays, so that a request needs no allocation of its own.
+type slab struct {
+	handles []Handle
+	used    int
+}
+
+func (s *slab) next() *Handle {
+	if s.used == len(s.handles) {
+		s.handles, s.used = make([]Handle, min(2*len(s.handles)+1, maxSlab)), 0
+	}
+	s.used++
+	return &s.handles[s.used-1]
+}
+
+// abandon starts again with the smallest array. It follows each handle that goes on pointing to its own exchange.
+// One handle keeps its whole array alive, and with it every exchange that the others point to.
+func (s *slab) abandon() { *s = slab{} }

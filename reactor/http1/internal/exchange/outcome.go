@@ -1,0 +1,162 @@
+package exchange
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/evloop/evloop/reactor"
+)
+
+// An Outcome is how an exchange ended. The public type of the same name describes its fields.
+type Outcome struct {
+	Status   int
+	Bytes    int64
+	Start    time.Time
+	Duration time.Duration
+	Err      error
+	Upstream string
+}
+
+// OnClose implements [stream.Receiver].
+func (x *Exchange) OnClose(err error) {
+	if err != nil {
+		x.reportOverflow(err)
+		x.NoteCause(err)
+		x.taken -= x.stream.Unsent()
+		x.abandon(err)
+	}
+	x.retire(err)
+}
+
+// reportOverflow reports a whole reply that was too large for its connection. The handler's writes all succeeded,
+// so nobody else would hear of that.
+func (x *Exchange) reportOverflow(err error) {
+	if loop := x.server.loop; x.cause == nil && x.progress != unsent && !x.reply.isStream && errors.Is(err, reactor.ErrQueueFull) {
+		report := fmt.Errorf("http1: a reply of %d bytes is too large to send without streaming: %w", x.reply.written, err)
+		loop.NextTick(func() { loop.ReportError(report) })
+	}
+}
+
+// SetUpstream names the server that the request was passed on to.
+func (x *Exchange) SetUpstream(name string) { x.upstream = name }
+
+// Exempt leaves the exchange out of the inspector's numbers.
+func (x *Exchange) Exempt() { x.exempt = true }
+
+// retire follows the end of the stream. It runs no user code, so the OnDone functions have to wait.
+func (x *Exchange) retire(cause error) {
+	s := x.server
+	x.answered = x.progress != unsent
+	x.progress, x.reply.life = closed, max(x.reply.life, ended)
+	x.dropReply(cause)
+	if x.HasBody() {
+		x.body.stopTimer()
+	}
+	if x.running {
+		x.keep()
+	}
+	if !x.kept && !s.wires.Timed {
+		x.stream.Release()
+		x.recycle()
+		return
+	}
+	if !x.kept && x.body.borrowed {
+		x.body.whole, x.body.borrowed = nil, false
+	}
+	x.copyRequest()
+	x.stream.Hold(0, 0)
+	s.unreported = append(s.unreported, x)
+	if !s.reportDue {
+		s.reportDue = true
+		s.loop.NextTick(s.reportTick)
+	}
+}
+
+// report tells of the exchanges that have ended. It runs only where user code may.
+func (s *Server) report() {
+	if len(s.unreported) == 0 {
+		return
+	}
+	for i := 0; i < len(s.unreported); i++ { // An OnDone function may end more.
+		x := s.unreported[i]
+		s.unreported[i] = nil
+		x.report()
+	}
+	s.unreported = s.unreported[:0]
+}
+
+func (x *Exchange) report() {
+	s, outcome := x.server, x.outcome()
+	if s.stats != nil && !x.exempt {
+		s.stats.Record(x.pattern, outcome.Status, outcome.Duration)
+	}
+	if e := x.extra; e != nil {
+		if e.cancel != nil {
+			e.cancel(outcome.Err)
+		}
+		for i := 0; i < len(e.onDone); i++ { // One may add another.
+			reactor.Attribute(s.loop, e.onDone[i])
+			x.tell(func() { e.onDone[i](outcome) })
+		}
+	}
+	if s.cfg.OnDone != nil {
+		x.tell(func() { s.cfg.OnDone(x.handle, outcome) })
+	}
+	if !x.kept {
+		x.stream.Release()
+		x.recycle()
+		return
+	}
+	// Whoever keeps the handle can read the request, and needs nothing else.
+	e := x.more()
+	e.onDrain, e.onAbort, e.onShutdown, e.onDone, e.filters = nil, nil, nil, nil, nil
+	e.outcome, e.conn, x.reply = new(outcome), x.stream.Conn(), reply{life: ended}
+	x.releaseStream()
+}
+
+// tell runs an OnDone function, whose panic is only reported.
+func (x *Exchange) tell(fn func()) {
+	defer func() {
+		x.running = false
+		x.panicked(recover())
+	}()
+	x.running = true
+	fn()
+}
+
+func (x *Exchange) outcome() Outcome {
+	outcome := Outcome{Err: x.cause, Upstream: x.upstream, Bytes: max(x.taken, 0)}
+	if x.answered {
+		outcome.Status = x.Status()
+	}
+	switch {
+	case x.server.wires.Timed:
+		outcome.Start = x.stream.Began()
+	case x.extra != nil:
+		outcome.Start = x.extra.watched
+	}
+	if !outcome.Start.IsZero() {
+		outcome.Duration = time.Since(outcome.Start)
+	}
+	return outcome
+}
+
+// releaseStream gives up the stream of a kept exchange, unless somebody is still at work on the request.
+func (x *Exchange) releaseStream() {
+	if x.extra.workers == 0 && x.stream != nil {
+		x.stream.Release()
+		x.stream = nil
+	}
+}
+
+// recycle cuts user code off from x, and keeps x for a later request.
+func (x *Exchange) recycle() {
+	s := x.server
+	if x.outlives {
+		x.handle.x = &s.finished
+	} else {
+		x.handle.x = &s.forgotten
+	}
+	s.pool.put(x)
+}

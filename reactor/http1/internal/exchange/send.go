@@ -1,0 +1,245 @@
+package exchange
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
+)
+
+// ErrCutOff is why a reply ended that its handler did not complete.
+var ErrCutOff = errors.New("http1: the reply was cut off")
+
+// Any method of the stream may close it before it returns. So the code in this file looks at x.progress after each.
+
+// advance follows each change that the reply's writer makes. It runs the filters, and sends what it can.
+func (x *Exchange) advance() {
+	if x.extra != nil {
+		x.runFilters()
+	}
+	x.send()
+}
+
+// OnReady implements [stream.Receiver].
+func (x *Exchange) OnReady() {
+	x.send()
+	x.filterSoon()
+	x.recount()
+}
+
+// send gives the stream as much of the reply as it will take. It runs no user code.
+func (x *Exchange) send() {
+	r := &x.reply
+	if x.progress >= sent || x.running && x.Ended() { // The handler's return will do it.
+		return
+	}
+	if r.life == cutOff {
+		x.reset()
+		return
+	}
+	complete, final := x.Ended(), x.Ended() || r.isStream
+	if e := x.extra; e != nil {
+		x.sendInterims()
+		complete = complete && len(e.filters) == 0 && (e.filtering == nil || e.filtering.finished)
+		final = complete || r.isStream && len(e.filters) == 0
+	}
+	if x.progress == unsent && final && x.stream.Ready() {
+		x.sendHead(complete)
+	}
+	if x.progress == begun {
+		x.sendBody(complete)
+	}
+	x.offerDrain()
+}
+
+func (x *Exchange) sendInterims() {
+	if e := x.extra; len(e.interims) > 0 && x.stream.Ready() {
+		for _, reply := range e.interims {
+			x.sendInterim(reply)
+		}
+		e.interims = nil
+	}
+}
+
+func (x *Exchange) sendInterim(reply interim) {
+	x.stream.SendHead(&message.Head{Status: reply.status, Fields: reply.fields}, nil, false)
+}
+
+// sendHead sends the head, and with it a body that is all in one buffer.
+func (x *Exchange) sendHead(complete bool) {
+	r := &x.reply
+	x.progress = begun
+	if x.extra != nil && x.extra.headless {
+		return
+	}
+	h := x.finalHead(complete)
+	if !x.sendsBody() {
+		x.dropReply(nil)
+		complete = x.endAtHead(complete)
+	}
+	r.body.shareIfLarge()
+	body, isAll := r.body.plain()
+	end := complete && isAll && x.endsPlainly()
+	x.took(x.stream.SendHead(h, body, end), end)
+}
+
+// endAtHead completes a reply to HEAD, whose handler could otherwise stream for ever with nobody to listen.
+func (x *Exchange) endAtHead(complete bool) bool {
+	if !x.isHead || complete {
+		return complete
+	}
+	x.abandon(http.ErrBodyNotAllowed)
+	x.reply.life = ended
+	x.stopBody()
+	return !x.running
+}
+
+// finalHead describes the reply to the stream.
+func (x *Exchange) finalHead(complete bool) *message.Head {
+	r, h := &x.reply, &x.server.outgoing
+	if r.isStream && !r.verbatim && x.IsEventStream() {
+		// By default nginx holds a reply back until its buffer is full.
+		if _, _, set := r.header.Find("X-Accel-Buffering"); !set {
+			r.addHeader("X-Accel-Buffering", "no")
+		}
+	}
+	h.Status, h.Fields = x.Status(), r.header
+	h.Defaults = x.server.defaults.get(!r.hasDate, x.needsType())
+	h.Length, h.HasLength = x.bodyLength()
+	h.Trailers = r.trailing || !r.sized && len(r.trailers) > 0
+	h.Close = r.closes || complete && x.short()
+	return h
+}
+
+func (x *Exchange) needsType() bool {
+	r := &x.reply
+	return !r.hasType && !r.verbatim && (r.written > 0 || r.isStream) && !message.Bodiless(x.Status())
+}
+
+// bodyLength returns the reply's length, and whether the client is to be told it.
+func (x *Exchange) bodyLength() (length int64, stated bool) {
+	r, filtered := &x.reply, x.filtering() != nil
+	switch status := x.Status(); {
+	case message.Bodiless(status):
+		return 0, !message.Unframed(status)
+	case r.sized && !filtered:
+		r.length = max(r.length, r.written) // The length may have been set after more than that was written.
+		return r.length, true
+	case r.isStream:
+		return message.UnknownLength, false
+	case x.isHead && (r.written == 0 || filtered):
+		return 0, false // The body was skipped, so the length that GET would have is unknown.
+	}
+	return r.body.size, true
+}
+
+// endsPlainly reports whether the last byte of the body is also the end of the stream.
+func (x *Exchange) endsPlainly() bool {
+	return (len(x.reply.trailers) == 0 || !x.sendsBody()) && !x.short() && (x.extra == nil || x.extra.takeOver == nil)
+}
+
+// took follows a send from the front of the reply's queue. end is what the send was given.
+func (x *Exchange) took(n int, end bool) {
+	x.taken += int64(n)
+	if x.progress == closed {
+		return
+	}
+	x.reply.body.discard(x, n)
+	if end && x.reply.body.empty() {
+		x.progress = sent
+	}
+}
+
+// sendBody sends from the reply's queue until that is empty or the stream has no room.
+func (x *Exchange) sendBody(complete bool) {
+	q := &x.reply.body
+	for x.progress == begun && !q.empty() {
+		if !x.sendFront(complete) {
+			return
+		}
+	}
+	if x.progress == begun && complete {
+		x.sendEnd()
+	}
+}
+
+// sendFront sends the first part of the reply's queue, and reports whether all of that was taken.
+func (x *Exchange) sendFront(complete bool) bool {
+	q := &x.reply.body
+	if sole, ok := x.stream.(stream.Sole); ok && q.frontFile() != nil {
+		x.sendFile(sole, q.takeFile())
+		return true
+	}
+	bytes, text, err := q.front(x)
+	if err != nil {
+		x.Break(err)
+		return false
+	}
+	size := len(bytes) + len(text)
+	if size == 0 {
+		return q.empty() // Otherwise a file has to come from the disk first.
+	}
+	end := complete && int64(size) == q.size && q.endsWithFront() && x.endsPlainly()
+	var n int // If the stream fails, OnClose says so.
+	if text != "" {
+		n, _ = x.stream.SendString(text, end)
+	} else {
+		n, _ = x.stream.Send(bytes, end)
+	}
+	x.took(n, end)
+	return n == size
+}
+
+func (x *Exchange) sendFile(to stream.Sole, part *fileRange) {
+	if part.left == 0 {
+		part.finish(x, nil)
+		return
+	}
+	if err := to.SendFile(part.file, part.offset, part.left, part.done); err != nil {
+		x.NoteCause(err)
+		part.finish(x, err)
+		return
+	}
+	x.taken += part.left
+}
+
+// sendEnd follows the last byte of the body.
+func (x *Exchange) sendEnd() {
+	x.progress = sent
+	switch r := &x.reply; {
+	case x.extra != nil && x.extra.takeOver != nil:
+		x.Undelegate()
+		x.stream.(stream.Sole).Detach(x.extra.takeOver)
+	case x.short():
+		x.reset()
+	case x.endsPlainly():
+		_, _ = x.stream.Send(nil, true) // OnClose follows a failure.
+	default:
+		x.stream.SendTrailers(r.trailers)
+	}
+}
+
+// Break gives up on a reply whose body cannot be had, even if its handler has ended it. It runs no user code.
+func (x *Exchange) Break(cause error) {
+	x.NoteCause(cause)
+	x.abandon(cause)
+	x.fail(message.ErrHandler)
+	x.send()
+}
+
+// reset ends the stream so that the client can tell that the reply is incomplete.
+func (x *Exchange) reset() {
+	x.NoteCause(ErrCutOff)
+	x.stream.Reset(ErrCutOff)
+	x.retire(ErrCutOff)
+}
+
+// dropReply frees the body that will never be sent. Its files are told cause.
+func (x *Exchange) dropReply(cause error) {
+	x.reply.body.drop(x, cause)
+	if f := x.filtering(); f != nil {
+		f.source.drop(x, cause)
+		x.extra.filtering = nil
+	}
+}

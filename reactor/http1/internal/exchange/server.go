@@ -1,0 +1,68 @@
+package exchange
+
+import (
+	"net/netip"
+
+	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
+	"github.com/evloop/evloop/reactor/internal/httpstats"
+)
+
+// Config is what the exchanges of one server share. Every limit is positive.
+type Config struct {
+	// Handler answers a request.
+	Handler func(*Handle)
+	// Early says when Handler runs before the request's body has arrived.
+	Early func(*message.Head) bool
+	// StreamBody, which may be nil, says that a request's body is to be streamed whatever its handler.
+	StreamBody func(*Handle) bool
+	// OnDone, which may be nil, is told how each exchange ended.
+	OnDone func(*Handle, Outcome)
+
+	MaxBody         int64
+	MaxStreamedBody int64
+	TrustedProxies  []netip.Prefix
+}
+
+// A Server makes an exchange for each stream that its wires accept.
+type Server struct {
+	cfg   Config
+	wires *stream.Server
+	loop  *reactor.Loop
+	stats *httpstats.Recorder // nil without an inspector
+
+	pool     pool
+	handles  slab
+	defaults defaultFields
+	outgoing message.Head // where each reply's head is put together
+
+	// A handle points to one of these once its exchange serves another request.
+	forgotten Exchange // The handler returned without deferring the reply, so any use of the handle is a mistake.
+	finished  Exchange // Any use of the handle just does nothing.
+
+	unreported []*Exchange // They have ended, and their OnDone functions have yet to run.
+	reportTick func()
+	reportDue  bool // reportTick is queued
+}
+
+// NewServer returns a server, and makes it the one to which wires gives its streams.
+func NewServer(wires *stream.Server, cfg Config) *Server {
+	s := &Server{cfg: cfg, wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
+	s.defaults.open(s.loop)
+	s.forgotten = Exchange{server: s, progress: closed, reply: reply{life: ended}}
+	s.finished = Exchange{server: s, progress: closed, reply: reply{life: ended}, outlives: true}
+	s.reportTick = func() {
+		s.report()
+		s.reportDue = false
+	}
+	wires.Accept, wires.Timed = s.accept, cfg.OnDone != nil || s.stats != nil
+	return s
+}
+
+func (s *Server) accept(st stream.Served) stream.Exchange {
+	x := s.pool.get()
+	x.server, x.stream, x.handle = s, st, s.handles.next()
+	x.handle.x = x
+	return x
+}

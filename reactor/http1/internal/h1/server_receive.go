@@ -1,0 +1,155 @@
+package h1
+
+import (
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+)
+
+var errInFlight = &message.Refusal{
+	Status: http.StatusTooManyRequests, Reason: "too many requests are in flight on this connection",
+}
+
+// newStream starts a request on c.
+func (c *Conn) newStream() (s *served) {
+	if last := len(c.srv.spare) - 1; last >= 0 {
+		s, c.srv.spare = c.srv.spare[last], c.srv.spare[:last]
+		*s = served{}
+	} else {
+		s = new(served)
+	}
+	s.conn = c
+	if c.srv.Timed {
+		s.began = time.Now()
+	}
+	return s
+}
+
+func (c *Conn) readHead(data []byte) int {
+	s := c.reading
+	if s == nil {
+		s = c.newStream()
+	}
+	p := &s.parser
+	n, fault := p.Parse(data, httpwire.Limits{Target: c.srv.MaxTarget, Head: c.srv.MaxHeader})
+	isGet := p.Is(data, http.MethodGet)
+	s.isHead = !isGet && p.Is(data, http.MethodHead)
+	switch {
+	case fault != nil:
+		c.refuse(s, p.Salvage(data), fault.Refusal())
+		return len(data)
+	case n == 0:
+		c.reading = s
+		return 0
+	}
+	c.doneReading()
+	// Only safe methods may run side by side (RFC 9112, section 9.3.2). With bodies and upgrades alone too,
+	// 100 and 101 never have a reply to wait for.
+	s.alone = p.Length != 0 || p.HasUpgrade || !s.isHead && !isGet
+	c.nextAlone = s.alone && c.first != nil
+	if c.nextAlone {
+		return c.step(data)
+	}
+	c.accept(s)
+	if p.Length != 0 {
+		c.reading, s.decoder = s, httpwire.NewDecoder(p.Length, math.MaxInt64)
+		s.to.OnHead(c.srv.headOf(p, data), false)
+		return n
+	}
+	c.arrived(s, data[n:])
+	s.to.OnHead(c.srv.headOf(p, data), true)
+	c.expectNoMore()
+	return n
+}
+
+// headOf describes a request whose head p has parsed from data.
+func (s *Server) headOf(p *httpwire.RequestHead, data []byte) *message.Head {
+	h := &s.head
+	h.Method, h.Target, h.Host, h.Fields = p.Method.Of(data), p.Target.Of(data), nil, p.Fields(data)
+	h.PathFrom, h.PathTo, h.Escaped = p.Path.From-p.Target.From, p.Path.To-p.Target.From, p.Escaped
+	h.Length, h.HasLength, h.Expects, h.Upgrades, h.Proto = p.Length, p.HasLength, p.Expects, p.HasUpgrade, message.HTTP11
+	if p.Host.To > 0 {
+		h.Host = p.Host.Of(data)
+	}
+	if p.HTTP10 {
+		h.Proto = message.HTTP10
+	}
+	return h
+}
+
+// accept puts s at the end of the queue, and gives it an exchange.
+func (c *Conn) accept(s *served) {
+	if c.first == nil {
+		c.first = s
+	} else {
+		c.last.next = s
+	}
+	c.last = s
+	c.inFlight++
+	s.accepted, s.to = true, c.srv.Accept(s)
+}
+
+// arrived follows the last byte of a request. rest is the input behind it.
+func (c *Conn) arrived(s *served, rest []byte) {
+	c.noteRest(rest)
+	if c.stopsAfter(s) {
+		s.parser.Last = true // or a client that keeps its pipeline full would never be told
+	}
+}
+
+// expectNoMore has later input discarded, if the request that has just arrived is the last and is still unanswered.
+func (c *Conn) expectNoMore() {
+	if s := c.last; s != nil && (s.parser.Last || s.closes) && !s.parser.HasUpgrade && !s.reserved {
+		c.state = max(c.state, ending)
+	}
+}
+
+func (c *Conn) readBody(s *served, data []byte) int {
+	piece, n, fault := s.decoder.Next(data, c.srv.MaxHeader)
+	switch {
+	case fault != nil:
+		c.refuse(s, nil, fault.Refusal())
+		return len(data)
+	case s.decoder.Done():
+		c.doneReading()
+		c.arrived(s, data[n:])
+		if s.to != nil {
+			s.to.OnEnd(piece, s.decoder.Trailers())
+		}
+		c.expectNoMore()
+	case s.to == nil:
+		c.extend(forUnwanted)
+	case n > 0:
+		s.to.OnBody(piece) // It is empty after a chunk's size, which the exchange may find too large.
+	}
+	return n
+}
+
+func (c *Conn) doneReading() {
+	if c.reading != nil {
+		c.reading = nil
+		c.await(nothing)
+	}
+}
+
+// refuse has s answered with an error, after the replies before it. Nothing that follows is taken for a request.
+// data is what can be trusted of a head that has not been accepted, and may be nil.
+func (c *Conn) refuse(s *served, data []byte, why *message.Refusal) {
+	s.closes, s.uploading = true, c.reading == s && why == message.ErrMemory
+	c.doneReading()
+	c.state = max(c.state, ending)
+	switch {
+	case !s.accepted:
+		if data == nil {
+			s.parser = httpwire.RequestHead{} // Its offsets are into bytes that we do not have.
+		}
+		c.accept(s)
+		s.to.OnRefuse(c.srv.headOf(&s.parser, data), why)
+	case s.to != nil && !s.finished:
+		s.to.OnRefuse(nil, why)
+	}
+	c.advance()
+}

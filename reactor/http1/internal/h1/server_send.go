@@ -1,0 +1,293 @@
+package h1
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
+)
+
+const (
+	// smallBody is the largest body that is worth copying, to save a call of Write.
+	smallBody = 1 << 10
+	// maxSkipped is how much unwanted body is read to keep a connection open.
+	maxSkipped = 256 << 10
+)
+
+var errCutOff = errors.New("http1: the reply was cut off")
+
+// framing is how the client will tell where a reply's body ends.
+type framing uint8
+
+const (
+	byLength framing = iota // or there is no body
+	byChunks
+	untilClose
+)
+
+// In this file a write that fails has ended the connection, and OnClose or OnBroken follows.
+
+func (s *served) SendHead(h *message.Head, body []byte, end bool) (taken int) {
+	c := s.conn
+	switch {
+	case s.to == nil:
+		return len(body)
+	case h.Status < http.StatusOK && h.Status != http.StatusSwitchingProtocols:
+		s.sendInterim(h)
+		return 0
+	}
+	s.settleClose(h, end)
+	out := append(append(appendStatusLine(c.srv.out[:0], h.Status), h.Defaults...), h.Fields...)
+	out = s.appendConnection(s.appendFraming(out, h), h)
+	rest := body
+	if len(body) <= smallBody && s.framing != byChunks {
+		out, rest = append(out, body...), nil
+	}
+	s.begun = true
+	c.writeHead(out)
+	if s.framing == untilClose {
+		// Closing the loop would otherwise end the body as if it were whole.
+		c.closeHook = c.srv.Loop.OnClose(c.close)
+	}
+	_, _ = s.Send(rest, end)
+	return len(body)
+}
+
+// sendInterim sends a 1xx reply, of which HTTP/1.0 has none.
+func (s *served) sendInterim(h *message.Head) {
+	if h.Status == http.StatusContinue {
+		s.parser.Expects = false
+	}
+	if c := s.conn; !s.parser.HTTP10 {
+		c.writeHead(append(append(appendStatusLine(c.srv.out[:0], h.Status), h.Fields...), httpwire.CRLF...))
+	}
+}
+
+func appendStatusLine(dst []byte, status int) []byte {
+	if status == http.StatusOK {
+		return append(dst, statusLinePrefix+"200 OK\r\n"...)
+	}
+	dst = strconv.AppendInt(append(dst, statusLinePrefix...), int64(status), 10)
+	return append(append(append(dst, ' '), http.StatusText(status)...), httpwire.CRLF...)
+}
+
+// writeHead writes bytes that begin with a status line, and keeps their buffer for the next.
+func (c *Conn) writeHead(p []byte) {
+	_, _ = c.rc.Write(p[c.probe.takeSentAhead():])
+	if cap(p) != cap(c.srv.out) && cap(p) <= maxSpareBuffer {
+		c.srv.out = p
+	}
+}
+
+// settleClose works out whether the connection ends with the reply that h begins.
+func (s *served) settleClose(h *message.Head, end bool) {
+	c := s.conn
+	s.closes = s.closes || h.Close || h.Status == http.StatusSwitchingProtocols || s.endsConnection(end) || c.stopsAfter(s)
+	if c.reading == s && h.Status == http.StatusRequestTimeout && h.Close {
+		c.doneReading() // The client is not sending, so there is no upload to wait for.
+		c.state = max(c.state, ending)
+	}
+}
+
+// endsConnection reports whether the request rules out another after it. replied says that its reply is complete.
+func (s *served) endsConnection(replied bool) bool {
+	if s.parser.Last || s.conn.reading != s {
+		return s.parser.Last
+	}
+	// A client that still awaits 100 Continue may or may not send its body.
+	left := s.decoder.Left()
+	return s.parser.Expects || replied && (left < 0 || left > maxSkipped)
+}
+
+// appendFraming settles how the body is framed, and appends the header that says so.
+func (s *served) appendFraming(dst []byte, h *message.Head) []byte {
+	mayChunk := !s.parser.HTTP10
+	switch {
+	case h.HasLength && (!h.Trailers || !mayChunk || message.Bodiless(h.Status)):
+		return httpwire.AppendLength(dst, h.Length)
+	case h.Length == 0 && !h.HasLength:
+		return dst
+	case mayChunk:
+		if !s.isHead {
+			s.framing = byChunks
+		}
+		return append(dst, "Transfer-Encoding: chunked\r\n"...)
+	case !s.isHead:
+		s.framing, s.closes = untilClose, true
+	}
+	return dst
+}
+
+// appendConnection ends the head, and says there whether the connection stays open.
+func (s *served) appendConnection(dst []byte, h *message.Head) []byte {
+	switch {
+	case h.Status == http.StatusSwitchingProtocols:
+	case s.closes:
+		return append(dst, "Connection: close\r\n\r\n"...)
+	case s.parser.HTTP10:
+		return append(dst, "Connection: keep-alive\r\n\r\n"...)
+	}
+	return append(dst, httpwire.CRLF...)
+}
+
+// Send takes all of p. The connection's own queue holds what the client is not ready for, and a connection that has
+// failed may still have later requests to deliver.
+func (s *served) Send(p []byte, end bool) (taken int, err error) {
+	if len(p) > 0 { // An empty chunk would end the body.
+		err = s.beginPiece(int64(len(p)))
+		if err == nil {
+			_, err = s.conn.rc.Write(p)
+		}
+		s.endPiece(int64(len(p)), err)
+	}
+	if end {
+		s.SendTrailers(nil)
+	}
+	return len(p), err
+}
+
+func (s *served) SendString(text string, end bool) (taken int, err error) {
+	if len(text) > 0 {
+		err = s.beginPiece(int64(len(text)))
+		if err == nil {
+			_, err = s.conn.rc.WriteString(text)
+		}
+		s.endPiece(int64(len(text)), err)
+	}
+	if end {
+		s.SendTrailers(nil)
+	}
+	return len(text), err
+}
+
+func (s *served) SendFile(f *os.File, offset, n int64, done func(error)) error {
+	if err := s.beginPiece(n); err != nil {
+		return err
+	}
+	if err := s.conn.rc.SendFile(f, offset, n, done); err != nil {
+		s.conn.rc.Abort(err) // The client has been promised these bytes.
+		return err
+	}
+	s.endPiece(n, nil)
+	return nil
+}
+
+func (s *served) beginPiece(size int64) (err error) {
+	c := s.conn
+	if s.to == nil {
+		return net.ErrClosed
+	}
+	c.probe.noteWrite()
+	c.touch()
+	if s.framing == byChunks {
+		_, err = c.rc.Write(httpwire.AppendChunkSize(c.srv.out[:0], size))
+	}
+	return err
+}
+
+// endPiece follows the write of a piece, whose error is err.
+func (s *served) endPiece(size int64, err error) {
+	switch {
+	case err != nil:
+		s.refused += size
+	case s.framing == byChunks:
+		_, _ = s.conn.rc.WriteString(httpwire.CRLF)
+	}
+}
+
+func (s *served) SendTrailers(trailers message.Fields) {
+	if s.to == nil {
+		return
+	}
+	if c := s.conn; s.framing == byChunks {
+		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.out[:0], trailers))
+	}
+	s.finish()
+}
+
+// finish says that nothing more will be written for s.
+func (s *served) finish() {
+	s.finished, s.paused = true, false
+	s.conn.advance()
+}
+
+// advance takes the finished replies off the front of the queue, gives the next one its turn, and then lets in the
+// requests that this makes room for. It runs no user code.
+func (c *Conn) advance() {
+	if c.advancing {
+		return
+	}
+	c.advancing = true
+	for s := c.first; s != nil; s = c.first {
+		if s.wantReady && !s.finished && !c.behind() {
+			s.wantReady = false
+			s.to.OnReady()
+		}
+		if c.first != s || !s.finished {
+			break
+		}
+		c.retire(s)
+	}
+	c.advancing = false
+	c.regulate()
+}
+
+// retire takes the first reply off the queue, and ends the connection if none can follow.
+func (c *Conn) retire(s *served) {
+	c.first, s.next = s.next, nil
+	if c.first == nil {
+		c.last = nil
+	}
+	c.inFlight--
+	if s.stalling {
+		c.rc.SetWriteTimeout(orZero(c.srv.WriteTimeout))
+	}
+	c.retireSent(nil)
+	switch {
+	case s.take != nil:
+		c.handOver(s)
+	case s.cut || s.closes || s.endsConnection(true):
+		c.closeAfter(s)
+	}
+	s.retired = true
+	if s.take == nil && (c.rc.Full() || c.state != closed && c.rc.Closed()) {
+		c.sending = s // Its outcome is known at OnDrain or OnClose.
+		return
+	}
+	s.close(nil)
+}
+
+// retireSent closes the stream whose reply the connection was still sending.
+func (c *Conn) retireSent(err error) {
+	if s := c.sending; s != nil {
+		c.sending = nil
+		s.close(err)
+	}
+}
+
+// closeAfter ends the connection after the reply of s. Closing fails only if it is closing already.
+func (c *Conn) closeAfter(s *served) {
+	uploading := c.reading == s || s.uploading
+	c.leave(closed, nil)
+	switch {
+	case s.cut && s.framing == untilClose:
+		// An orderly close is how such a body ends, so only a reset shows the fault.
+		_ = c.rc.CloseWithError(errCutOff)
+	case uploading:
+		// Many clients read nothing until they have sent their whole body.
+		_ = c.rc.CloseAfterUpload()
+	default:
+		_ = c.rc.Close()
+	}
+}
+
+// handOver ends HTTP on the connection.
+func (c *Conn) handOver(s *served) {
+	c.leave(handedOver, nil)
+	c.rc.SetIdleTimeout(0)
+	s.take(c.rc, statusLinePrefix[:c.probe.takeSentAhead()])
+}
