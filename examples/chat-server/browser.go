@@ -17,16 +17,24 @@ type browser struct {
 	lag    lag
 	shown  *room // the room whose recent lines it has
 
+	id       uint64 // of its member
+	receipts receipts
+
 	// What the page asked for, so that it comes back to where it was.
-	token, wantName, wantRoom string
-	wantsAnswers              bool
+	wantName, wantRoom string
+	needsName          bool // else the name is only a wish, and a guest's name is no error
+	wantsAnswers       bool
 }
 
 type (
 	youView struct {
-		Kind string `json:"kind"`
-		Name string `json:"name"`
-		Room string `json:"room"`
+		Kind   string `json:"kind"`
+		Name   string `json:"name"`
+		Room   string `json:"room"`
+		Member uint64 `json:"member,string"` // the id
+
+		// Receipts come first on a connection: the numbers of the page's latest lines that were accepted.
+		Receipts []uint64 `json:"receipts,omitempty"`
 
 		// These come on entering the room. The ids let a page that was here before see what it has missed.
 		Recent  []*event `json:"recent,omitempty"`
@@ -36,6 +44,7 @@ type (
 	whoView struct {
 		Kind  string   `json:"kind"`
 		Names []string `json:"names"`
+		IDs   []string `json:"ids"` // in the same order
 		Total int      `json:"total"`
 	}
 	roomsView struct {
@@ -56,7 +65,14 @@ func prepare[T *event | youView | whoView | roomsView | answerView](v T) websock
 	return message
 }
 
-func viewOfRoom(r *room) websocket.Prepared { return prepare(whoView{"who", r.who(), len(r.members)}) }
+func viewOfRoom(r *room) websocket.Prepared {
+	listed := r.who()
+	ids := make([]string, len(listed))
+	for i, m := range listed {
+		ids[i] = strconv.FormatUint(m.id, 10)
+	}
+	return prepare(whoView{"who", namesOf(listed), ids, len(r.members)})
+}
 
 func viewOfRooms(h *hub) websocket.Prepared {
 	return prepare(roomsView{"rooms", h.listRooms(), len(h.rooms)})
@@ -65,16 +81,18 @@ func viewOfRooms(h *hub) websocket.Prepared {
 var errReplaced = errors.New("the page has connected again")
 
 func (b *browser) OnOpen(c *websocket.Conn) {
-	b.conn, b.member = c, &member{client: b}
+	b.conn, b.member = c, &member{client: b, id: b.id}
+	b.receipts.accepted = b.site.departed.take(b.id)
 	// A phone that changes networks is back before its old connection is known to be dead.
-	if old := b.site.browsers[b.token]; old != nil {
+	if old := b.site.browsers[b.id]; old != nil {
+		b.receipts.accepted = old.receipts.accepted
 		old.conn.Abort(errReplaced)
 		if old.member.room != nil {
 			b.member, old.member = old.member, &member{client: old}
 			b.member.client = b
 		}
 	}
-	b.site.browsers[b.token] = b
+	b.site.browsers[b.id] = b
 	b.enter()
 }
 
@@ -96,7 +114,7 @@ func (b *browser) enter() {
 	} else if !h.admit(m, n, room) {
 		return
 	}
-	if nameErr != nil && b.wantName != "" {
+	if nameErr != nil && b.needsName {
 		b.send(refusalOf(nameErr))
 	}
 	if roomErr != nil && b.wantRoom != "" {
@@ -107,6 +125,7 @@ func (b *browser) enter() {
 
 func (b *browser) OnMessage(c *websocket.Conn, _ websocket.Kind, line []byte) {
 	accepted := b.site.hub.receive(b.member, c, line)
+	b.receipts.note(accepted)
 	if b.wantsAnswers {
 		b.push(prepare(answerView{"answer", accepted}))
 	}
@@ -125,8 +144,9 @@ func (b *browser) OnPong(_ *websocket.Conn, payload []byte) {
 }
 
 func (b *browser) OnClose(_ *websocket.Conn, _ websocket.Status, err error) {
-	if b.site.browsers[b.token] == b {
-		delete(b.site.browsers, b.token)
+	if b.site.browsers[b.id] == b {
+		delete(b.site.browsers, b.id)
+		b.site.departed.keep(b.id, b.receipts.accepted)
 	}
 	b.site.hub.disconnected(b.member, err)
 }
@@ -156,7 +176,10 @@ func (b *browser) account() account { return b.conn }
 
 func (b *browser) placed() {
 	r := b.member.room
-	you := youView{Kind: "you", Name: b.member.name.shown, Room: r.name.shown}
+	you := youView{Kind: "you", Name: b.member.name.shown, Room: r.name.shown, Member: b.id}
+	if b.shown == nil {
+		you.Receipts = b.receipts.accepted
+	}
 	if b.shown != r {
 		b.shown = r
 		you.Recent, you.Opened, you.Dropped = r.recent, r.opened, r.dropped
@@ -165,5 +188,11 @@ func (b *browser) placed() {
 	b.push(viewOfRoom(r))
 }
 
-// hangUp uses the one code after which the page does not reconnect by itself.
-func (b *browser) hangUp() { _ = b.conn.Close(websocket.Normal, "") }
+// hangUp tells the page whether to reconnect by itself, which it does after any code but Normal.
+func (b *browser) hangUp() {
+	code := websocket.Normal
+	if b.member.room == nil { // it was not let in
+		code = websocket.TryAgainLater
+	}
+	_ = b.conn.Close(code, "")
+}

@@ -24,11 +24,13 @@ type tab struct {
 // view has the fields of all that a browser is sent.
 type view struct {
 	event
-	Name   string
-	Recent []event
-	Names  []string
-	Rooms  []listing
-	Total  int
+	Name     string
+	Recent   []event
+	Names    []string
+	IDs      []string
+	Receipts []uint64
+	Rooms    []listing
+	Total    int
 
 	Opened, Dropped int64
 	Accepted        bool
@@ -242,7 +244,7 @@ func TestBrowsersCountAsMembers(t *testing.T) {
 		s.open("")
 		late := s.open("")
 		assert.Contains(t, late.next(refusal).Text, "full")
-		assert.EqualError(t, late.ended(), "closed with 1000")
+		assert.EqualError(t, late.ended(), "closed with 1013")
 	})
 }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -15,7 +17,7 @@ var help = []string{
 	"/me TEXT        say what you do",
 	"/help           show this list",
 	"/quit           leave",
-	"//TEXT          say /TEXT",
+	"//TEXT          say /TEXT, from a terminal",
 	"any other line goes to everyone in your room",
 }
 
@@ -41,7 +43,7 @@ func (h *hub) command(m *member, line string) error {
 		return h.me(m, rest)
 	case "who":
 		size := len(m.room.members)
-		m.send(noticef("%s in #%s: %s", plural(size, "member"), m.room.name, list(m.room.who(), size)))
+		m.send(noticef("%s in #%s: %s", plural(size, "member"), m.room.name, list(namesOf(m.room.who()), size)))
 	case "rooms":
 		var rooms []string
 		for _, r := range h.listRooms() {
@@ -108,16 +110,34 @@ func (h *hub) msg(m *member, rest string) error {
 	if text == "" {
 		return errors.New("usage: /msg NAME TEXT")
 	}
-	n, err := parseName(strings.TrimRight(strings.TrimLeft(typed, "@"), ":,")) // as in "@ada" and "ada:"
+	to, err := h.recipient(typed)
 	if err != nil {
 		return err
 	}
-	to := h.names[n.key]
-	if to == nil {
-		return fmt.Errorf("nobody is called %s", n)
-	}
 	h.whisper(m, to, text)
 	return nil
+}
+
+var errRecipientLeft = errors.New("the member whom that line is for has left the chat")
+
+// recipient finds a member by name, or by "#" and its id, which is how the page
+// makes sure that a line never reaches someone who has taken the name over.
+func (h *hub) recipient(typed string) (*member, error) {
+	digits, marked := strings.CutPrefix(typed, "#")
+	if id, err := strconv.ParseUint(digits, 10, 64); marked && err == nil {
+		if to := cmp.Or(h.locals[id], h.others.find(id)); to != nil {
+			return to, nil
+		}
+		return nil, errRecipientLeft
+	}
+	n, err := parseName(strings.TrimRight(strings.TrimLeft(typed, "@"), ":,")) // as in "@ada" and "ada:"
+	if err != nil {
+		return nil, err
+	}
+	if to := h.names[n.key]; to != nil {
+		return to, nil
+	}
+	return nil, fmt.Errorf("nobody is called %s", n)
 }
 
 func (h *hub) me(m *member, text string) error {

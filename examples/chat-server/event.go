@@ -29,6 +29,10 @@ type event struct {
 	To   string `json:"to,omitempty"`
 	Text string `json:"text"`
 
+	// A private line says who its two members are, since names change hands.
+	FromID uint64 `json:"fromId,omitempty,string"`
+	ToID   uint64 `json:"toId,omitempty,string"`
+
 	late    bool               // it comes in a burst, after a hold-up that was not its readers' fault
 	line    string             // for terminals, made when the first needs it
 	message websocket.Prepared // for browsers, likewise

@@ -44,6 +44,8 @@ type others interface {
 	shareLine(e *event, to *member)
 	// shareMember passes on a local member's name and room, or that it has left.
 	shareMember(m *member)
+	// find returns the member of another server that has this id, or nil.
+	find(id uint64) *member
 	// congested reports whether those who talk the most should wait.
 	congested() bool
 	// unreachable reports whether what is said now stays on this server for the time being.
@@ -55,6 +57,7 @@ type alone struct{}
 
 func (alone) shareLine(*event, *member) {}
 func (alone) shareMember(*member)       {}
+func (alone) find(uint64) *member       { return nil }
 func (alone) congested() bool           { return false }
 func (alone) unreachable() bool         { return false }
 
@@ -83,14 +86,13 @@ func (h *hub) sayGoodbye() {
 	h.tellAll(noticef("the server is shutting down"))
 }
 
-// admit lets m in, under a name that is free. If the server is full it turns m away, and returns false.
+// admit lets m, which has its id, in under a name that is free. If the server is full it turns m away, and returns false.
 func (h *hub) admit(m *member, n, room name) bool {
 	if len(h.locals) >= h.limits.members {
 		m.send(refusalOf(fmt.Errorf("the server is full: its limit is %s", plural(h.limits.members, "member"))))
 		m.hangUp()
 		return false
 	}
-	m.id = rand.Uint64()
 	h.locals[m.id] = m
 	h.place(m, n, time.Now().UnixMicro(), room)
 	h.others.shareMember(m)

@@ -79,7 +79,7 @@ func newLink(h *hub, b bus, log *slog.Logger) *link {
 func (l *link) shareLine(e *event, to *member) {
 	u := update{Kind: e.Kind, Time: e.Time, Room: e.Room, Name: e.From, Text: e.Text}
 	if to != nil {
-		u.Member, u.Line = to.id, e.ID
+		u.Member, u.Sender, u.Line = to.id, e.FromID, e.ID
 	}
 	l.share(u)
 }
@@ -89,6 +89,15 @@ func (l *link) shareMember(m *member) { l.share(presenceOf(m)) }
 func (l *link) share(u update) {
 	l.backlog.add(u)
 	l.flush()
+}
+
+func (l *link) find(id uint64) *member {
+	for _, p := range l.peers {
+		if m := p.members[id]; m != nil {
+			return m
+		}
+	}
+	return nil
 }
 
 func (l *link) congested() bool {

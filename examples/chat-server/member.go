@@ -31,7 +31,7 @@ type account interface{ Charge(bytes int) }
 // A member is someone in the chat, on this server or another.
 type member struct {
 	client
-	id    uint64 // random, and so unique among servers too
+	id    uint64 // stays when the name changes; random or a hash, and so unique among servers too
 	name  name
 	since int64 // when the name was taken, in Unix microseconds
 	room  *room // nil once the member has left

@@ -13,6 +13,7 @@ const (
 type update struct {
 	Kind   kind   `json:"kind"`
 	Member uint64 `json:"member,omitempty"` // who is here, is gone or got a line, or whom a private line is for
+	Sender uint64 `json:"sender,omitempty"` // who said a private line
 	Time   int64  `json:"time,omitempty"`   // event.Time or member.since
 	Room   string `json:"room,omitempty"`
 	Name   string `json:"name,omitempty"`

@@ -139,7 +139,7 @@ func (l *link) repeat(server string, u update, late bool) {
 	switch u.Kind {
 	case private:
 		if to := h.locals[u.Member]; to != nil {
-			e.To = to.name.shown
+			e.To, e.FromID, e.ToID = to.name.shown, u.Sender, to.id
 			receipt := update{Kind: got, Member: to.id, Line: u.Line, Server: server}
 			to.post(e, to, func(arrived bool) {
 				if arrived { // else that server tells the sender, when it hears that the member has gone

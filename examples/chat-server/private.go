@@ -23,7 +23,7 @@ type mailbox struct {
 
 // whisper has m speak to one member, of any server. If that may not have arrived, m is told.
 func (h *hub) whisper(m, to *member, text string) {
-	e := h.stamp(&event{Kind: private, From: m.name.shown, To: to.name.shown, Text: text})
+	e := h.stamp(&event{Kind: private, From: m.name.shown, To: to.name.shown, FromID: m.id, ToID: to.id, Text: text})
 	m.send(e)
 	if to == m {
 		return
@@ -36,8 +36,8 @@ func (h *hub) whisper(m, to *member, text string) {
 	to.post(e, payer, func(arrived bool) {
 		if !arrived {
 			returned := refusalOf(fmt.Errorf("your line to %s may not have arrived: %s", e.To, e.Text))
-			returned.late = true
-			m.send(returned)
+			returned.ToID, returned.late = e.ToID, true
+			m.send(h.stamp(returned))
 		}
 	})
 }

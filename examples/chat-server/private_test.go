@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -105,5 +106,23 @@ func TestPrivateLineGoesToTheNameAsItIsSpelt(t *testing.T) {
 		fox, _ := s.pair()
 		s.enter("wren@", "attic")
 		assert.Equal(t, "fox (to wren@): psst", fox.ask("/msg @wren@: psst"))
+	})
+}
+
+func TestPrivateLineByIDFollowsTheMemberAndNotTheName(t *testing.T) {
+	eachSender(t, func(t *testing.T, fox *person, home *server) {
+		otter := home.open("name=otter&token=1")
+		id := otter.next("who").IDs[0]
+		otter.send("/nick stoat")
+		usurper := home.enter("otter", "attic")
+		assert.Equal(t, "fox (to stoat): psst", fox.ask("/msg #"+id+" psst"))
+
+		otter.send(fmt.Sprintf("/msg #%d yes", otter.next(private).FromID))
+		fox.hears("stoat (to fox): yes")
+		otter.send("/quit")
+		assert.Equal(t, "! "+errRecipientLeft.Error(), fox.ask("/msg #"+id+" psst"))
+		usurper.hears()
+
+		assert.Equal(t, []string{id}, home.open("token=1").next("who").IDs)
 	})
 }

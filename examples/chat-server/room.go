@@ -56,12 +56,16 @@ func (r *room) announce(m *member, format string, args ...any) {
 	}
 }
 
-// who returns up to maxListed of the members' names, in order.
-func (r *room) who() []string {
+// who returns up to maxListed of the members, in the order of their names.
+func (r *room) who() []*member {
 	listed := slices.Clone(r.members[:min(len(r.members), maxListed)])
 	slices.SortFunc(listed, func(a, b *member) int { return strings.Compare(a.name.key, b.name.key) })
-	names := make([]string, len(listed))
-	for i, m := range listed {
+	return listed
+}
+
+func namesOf(members []*member) []string {
+	names := make([]string, len(members))
+	for i, m := range members {
 		names[i] = m.name.shown
 	}
 	return names

@@ -3,10 +3,13 @@ package main
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"embed"
+	"encoding/binary"
 	"net/http"
 	"net/url"
 	"path"
+	"strconv"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
@@ -35,13 +38,14 @@ var socketConfig = websocket.Config{MaxMessage: 16 * maxLine}
 // A site serves the page, and keeps the lists of those who have it open up to date.
 type site struct {
 	hub      *hub
-	browsers map[string]*browser // by token
-	outdated map[*room]bool      // rooms that have changed since the last refresh
+	browsers map[uint64]*browser // by member id
+	departed departedReceipts
+	outdated map[*room]bool // rooms that have changed since the last refresh
 }
 
 // newSite returns what makes the handler for each HTTP connection.
 func (h *hub) newSite() func() reactor.Handler {
-	s := &site{hub: h, browsers: map[string]*browser{}, outdated: map[*room]bool{}}
+	s := &site{hub: h, browsers: map[uint64]*browser{}, outdated: map[*room]bool{}}
 	h.changed = s.refreshSoon
 	return http1.NewServer(h.loop, s.serve, &http1.Config{MaxBody: maxLine}).NewHandler
 }
@@ -78,14 +82,24 @@ func refuse(w *http1.Response, status int) {
 
 func (s *site) upgrade(w *http1.Response, r *http1.Request) {
 	query, _ := url.ParseQuery(r.RawQuery()) // what is malformed counts as not given
+	sent, _ := strconv.ParseUint(query.Get("sent"), 10, 64)
 	b := &browser{
 		site:         s,
-		token:        cmp.Or(query.Get("token"), rand.Text()),
-		wantName:     query.Get("name"),
+		id:           idOf(cmp.Or(query.Get("token"), rand.Text())),
+		receipts:     receipts{last: sent},
+		wantName:     cmp.Or(query.Get("name"), query.Get("wish")),
+		needsName:    query.Get("name") != "",
 		wantRoom:     query.Get("room"),
 		wantsAnswers: query.Has("answers"),
 	}
 	_ = websocket.Upgrade(w, r, b, &socketConfig) // which has told the client why, if it failed
+}
+
+// idOf gives a page the same id whenever it comes back, even to a server that has restarted.
+// Everyone sees the id, so it must not give the token away.
+func idOf(token string) uint64 {
+	sum := sha256.Sum256([]byte(token))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // refreshSoon gathers changes, for longer the more browsers there are, so

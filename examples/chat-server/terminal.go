@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ type terminal struct {
 // newTerminal returns the handler for one connection.
 func (h *hub) newTerminal() reactor.Handler {
 	t := &terminal{hub: h}
-	t.member.client = t
+	t.member.client, t.member.id = t, rand.Uint64()
 	return &telnet{frame.Lines{Limit: maxLine}.Handler(t), t}
 }
 

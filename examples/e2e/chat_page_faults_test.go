@@ -17,13 +17,19 @@ import (
 
 // openChatOverLink returns otter, who is in #den on a link that can fail, and fox, who is there on a terminal.
 func openChatOverLink(t *testing.T) (otter chatPage, link *rig.Link, fox chatMember) {
-	server := startChat(t)
+	otter, link, fox, _ = openChatOverLinkTo(t)
+	return otter, link, fox
+}
+
+// openChatOverLinkTo returns the server too.
+func openChatOverLinkTo(t *testing.T) (otter chatPage, link *rig.Link, fox chatMember, server chatServer) {
+	server = startChat(t)
 	fox, link = server.enter("fox", "den"), rig.NewLink(t, server.http)
 	server.http = link.Addr
 	otter = openChat(t, server, "den")
 	otter.enter("/nick otter")
 	otter.shows("#who .label", "fox", "otter")
-	return otter, link, fox
+	return otter, link, fox, server
 }
 
 func (p chatPage) holds(field, text string) {
@@ -76,11 +82,11 @@ func TestChatPageKeepsALineThatMeetsTheServersEnd(t *testing.T) {
 
 func TestChatPageKeepsWhatIsRefused(t *testing.T) {
 	page := openChat(t, startChat(t), "")
-	page.enter("/usr/bin/go is old")
-	page.holds("#line", "/usr/bin/go is old")
+	page.enter("/mgs fox hello")
+	page.holds("#line", "/mgs fox hello")
 	page.enter("/msg nobody hello")
 	page.holds("#line", "/msg nobody hello")
-	page.shows("#log .unsent bdi", "/usr/bin/go is old", "/msg nobody hello")
+	page.shows("#log .unsent bdi", "/mgs fox hello", "/msg nobody hello")
 
 	for field, typed := range map[string]string{"#new-room": "book club", "#name": "red fox"} {
 		page.tabTo(field)
@@ -138,6 +144,8 @@ func TestChatTabsKeepTheirOwnNames(t *testing.T) {
 	second := chatPage{t, tab}
 	second.do(chromedp.Navigate("http://" + link.Addr))
 	second.isCalled(`guest\d+`)
+	second.await(`document.querySelector("#rooms button")`) // which follows any error
+	second.shows("#log .refusal")
 	second.do(chromedp.Focus("#line"))
 	second.enter("/nick stoat")
 	second.isCalled("stoat")
@@ -149,6 +157,7 @@ func TestChatTabsKeepTheirOwnNames(t *testing.T) {
 	// A copy of a tab starts with the tab's storage.
 	first.do(chromedp.Evaluate[chromedp.Void](`void (window.copy = open(location.href))`))
 	first.await(`copy.document.querySelector("#own-name").textContent.startsWith("guest")`)
+	first.await(`copy.document.querySelector("#rooms button") && !copy.document.querySelector(".refusal")`)
 	first.do(chromedp.Evaluate[chromedp.Void](`copy.close()`))
 
 	link.Die()
@@ -208,13 +217,12 @@ func TestChatPageStaysPrivateUntilThatIsEnded(t *testing.T) {
 	for _, line := range []string{"one", "two", "/me three", "//four"} {
 		otter.enter(line)
 	}
-	fox.hear("otter (to fox): one", "otter (to fox): two", "otter (to fox): /me three", "otter (to fox): /four")
+	fox.hear("otter (to fox): one", "otter (to fox): two", "otter (to fox): /me three", "otter (to fox): //four")
 
 	fox.say("/nick wolf")
-	otter.shows("#who .label", "otter", "wolf")
+	otter.shows("#recipient-name", "wolf")
 	otter.enter("five")
-	otter.holds("#line", "five")
-	otter.shows("#recipient-name", "fox")
+	fox.hear("otter (to wolf): five")
 	otter.do(chromedp.KeyEvent(kb.Escape))
 	otter.shows("#recipient")
 	otter.enter("to all")

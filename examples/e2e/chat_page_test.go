@@ -99,12 +99,12 @@ func TestChatPageTalksToATerminalByKeyboard(t *testing.T) {
 	page.do(chromedp.KeyEvent(kb.Escape))
 
 	page.do(chromedp.Reload())
-	page.shows("#log .text", "earlier", "héllo", "fox waves")
+	page.shows("#log .text", "earlier", "héllo", "fox waves", "psst")
 	page.shows("#who .label", "fox", "otter")
 	page.tabTo("#new-room")
 	page.enter("attic")
 	page.shows("#room", "attic")
-	page.shows("#log .text")
+	page.shows("#log .text", "psst")
 
 	page.enter("/quit")
 	page.shows("#offline-text", "You are not in the chat.")
@@ -146,7 +146,7 @@ func TestChatPageReconnectsByItself(t *testing.T) {
 	// A server that does not answer is what a dead network looks like.
 	server.Signal(syscall.SIGSTOP)
 	page.enter("/who")
-	page.shows("#log .unsent", "This may not have been sent: /who Edit")
+	page.shows("#log .unsent", "This may not have been sent: /who Edit Discard")
 	server.Signal(syscall.SIGCONT)
 	page.shows("#offline-text")
 	page.shows("#who .label", "otter")

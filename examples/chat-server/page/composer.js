@@ -1,70 +1,82 @@
-// The field where lines are typed, whom they go to, and getting back one that was not sent.
+// The field where lines are typed. Text in it never passes from a person to anyone
+// else: when the audience changes, the text moves to the outbox with its own audience.
 import { $ } from "./dom.js";
-import { send } from "./link.js";
-import * as log from "./log.js";
+import { addressed, sameAudience } from "./draft.js";
+import * as outbox from "./outbox.js";
+import * as people from "./people.js";
+import * as tab from "./tab.js";
 
-// Any other line, /me included, could reach the room, so in private it is only text.
-const speaksToNobody = /^\s*\/\s*(nick|join|who|rooms|msg|help|quit)(\s|$)/i;
+let field = $("line");
+const saved = tab.keep("draft", () => draft());
+let { to, room } = saved ?? {};
+let you = "";
 
-const field = $("line");
-let recipient = "";
-let placeholder = "";
+export const draft = () => ({ text: field.value, to, room });
 
-export const draft = () => ({ text: field.value, to: recipient });
-
-export function setDraft({ text, to }) {
-  field.value = text;
-  writeTo(to);
+// writeTo makes every line private to a person, until it is called with none.
+// What was typed for the room comes along, since the person could have read it there.
+export function writeTo(person) {
+  if (to && to.id !== person?.id) setAside();
+  to = person;
+  showAudience();
 }
 
-// writeTo makes every line private, until it is called with "".
-export function writeTo(name) {
-  recipient = name;
-  $("recipient").hidden = !name;
-  $("recipient-name").textContent = name;
-  $("compose").classList.toggle("whispering", Boolean(name));
-  field.placeholder = name ? `Private message to ${name}` : placeholder;
+// leaveRoom keeps what was typed for a room in that room.
+export function leaveRoom() {
+  if (!to) setAside();
 }
 
-export function describe(you, room) {
-  placeholder = `Message #${room} as ${you}`;
+export function describe(view) {
+  ({ name: you, room } = view);
   $("own-name").textContent = you;
-  writeTo(recipient);
+  showAudience();
 }
 
-const lineOf = ({ text, to }) => (to && !speaksToNobody.test(text) ? `/msg ${to} ${text.replace(/^\s*\/\//, "/")}` : text);
+export function showAudience() {
+  to &&= people.renamed(to);
+  $("recipient").hidden = !to;
+  $("recipient-name").textContent = to?.name ?? "";
+  $("compose").classList.toggle("whispering", Boolean(to));
+  field.placeholder = to ? `Private message to ${to.name}` : you && `Message #${room} as ${you}`;
+}
 
-// edit puts a line back. What was being typed takes its place in the log, so that neither is lost.
-function edit(unsent) {
-  if (field.value.trim()) keep(draft());
-  setDraft(unsent);
+function setAside() {
+  if (field.value.trim()) outbox.keep(addressed(draft()));
+  // Undo would bring the text back, and only a new field is sure to have no history.
+  const old = field, focused = document.activeElement === old;
+  field = old.cloneNode();
+  field.value = "";
+  old.replaceWith(field);
+  if (focused) field.focus();
+}
+
+// A refused line comes back selected, so that typing on replaces it. The outbox keeps it either way.
+function offerAgain(typed) {
+  if (field.value || !sameAudience(typed, draft())) return;
+  field.value = typed.text;
+  field.setSelectionRange(0, typed.text.length);
+}
+
+outbox.onEdit((line) => {
+  setAside();
+  writeTo(line.to);
+  field.value = line.text;
   field.focus();
-}
-
-const keep = (unsent) => log.addUnsent("Not sent:", lineOf(unsent), () => edit(unsent));
-
-export function inDoubt(line) {
-  log.addUnsent("This may not have been sent:", line, () => edit({ text: line, to: "" }));
-}
-
-// A refused line comes back selected, so that typing on replaces it. The log keeps it either way.
-function refused(unsent) {
-  keep(unsent);
-  if (field.value || recipient !== unsent.to) return;
-  field.value = unsent.text;
-  field.setSelectionRange(0, unsent.text.length);
-}
-
+});
 $("compose").addEventListener("submit", (event) => {
   event.preventDefault();
   const typed = draft();
-  if (typed.text.trim() && send(lineOf(typed), (accepted) => accepted || refused(typed))) field.value = "";
+  const wentOut = typed.text.trim() && outbox.send(addressed(typed), () => offerAgain(typed));
+  if (wentOut) field.value = "";
   field.focus();
 });
 $("end-private").addEventListener("click", () => {
-  writeTo("");
+  writeTo();
   field.focus();
 });
-field.addEventListener("keydown", ({ key, isComposing }) => {
-  if (key === "Escape" && !isComposing) writeTo("");
+$("compose").addEventListener("keydown", ({ key, isComposing }) => {
+  if (key === "Escape" && !isComposing) writeTo();
 });
+
+field.value = saved?.text ?? "";
+showAudience();

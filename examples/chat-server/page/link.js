@@ -13,9 +13,11 @@ let connected = false;
 let retry;
 let failures = 0;
 let silence;
-const unanswered = [];
+let turnedAway = ""; // why the server did not let the latest attempt in
+let sent = Date.now(); // the number of the latest line; from the clock, so that a reload uses none again
+const unanswered = []; // what to call with each answer
 
-// start connects, and keeps doing so. The owner has query(), receive(message) and inDoubt(line).
+// start connects, and keeps doing so. The owner has query(), connected(view), receive(message) and lost().
 export function start(owner) {
   page = owner;
   setInterval(probe, probeMillis);
@@ -29,7 +31,8 @@ export function connect() {
   if (connected) return;
   clearTimeout(retry);
   dropSocket();
-  const url = new URL(`ws?${new URLSearchParams({ ...page.query(), answers: 1 })}`, location.href);
+  turnedAway = "";
+  const url = new URL(`ws?${new URLSearchParams({ ...page.query(), answers: 1, sent })}`, location.href);
   url.protocol = url.protocol.replace("http", "ws");
   socket = new WebSocket(url);
   socket.onclose = disconnect;
@@ -39,16 +42,19 @@ export function connect() {
 
 function receive(message) {
   if (message.kind === "answer") {
-    unanswered.shift().answered?.(message.accepted);
-    return expectAnswer(unanswered.length > 0);
-  }
-  if (!connected && message.kind === "you") {
+    unanswered.shift()?.(message.accepted);
+    expectAnswer(unanswered.length > 0);
+  } else if (connected) {
+    page.receive(message);
+  } else if (message.kind === "you") {
     connected = true;
     failures = 0;
     expectAnswer(false);
     showOffline("");
+    page.connected(message);
+  } else {
+    turnedAway = message.text;
   }
-  page.receive(message);
 }
 
 function expectAnswer(expected) {
@@ -68,10 +74,11 @@ function disconnect(closeEvent) {
   connected = false;
   expectAnswer(false);
   dropSocket();
-  if (onPurpose) unanswered.shift(); // the close is the answer to /quit
-  for (const { line } of unanswered.splice(0)) if (line) page.inDoubt(line);
+  if (onPurpose) unanswered.shift()?.(true); // the close is the answer to /quit
+  unanswered.length = 0;
+  page.lost();
   if (onPurpose) return showOffline("You are not in the chat.");
-  showOffline("Not connected. Trying again…");
+  showOffline(`Not connected${turnedAway && `, as ${turnedAway}`}. Trying again…`);
   // At random, so that a restart does not bring everyone back in the same instant.
   retry = setTimeout(connect, Math.min(250 * 2 ** failures++, 4000) * (0.5 + Math.random()));
 }
@@ -92,25 +99,25 @@ function probe() {
   if (connected && unanswered.length === 0) transmit("");
 }
 
-// send reports whether the line went out. If so, answered is told whether the server
-// accepted it; or else the link drops first, and the page's inDoubt gets the line.
+// send returns the line's number, or 0 if it did not go out. Unless the link
+// is lost first, answered is told whether the server accepted the line.
 export function send(line, answered) {
   const size = new TextEncoder().encode(line).length;
   log.follow();
   if (size > maxLine) return refuse(`that line is too long: it has ${size} bytes, and the limit is ${maxLine}`);
   if (!connected) return refuse("not sent, as the page is not connected");
   transmit(line, answered);
-  return true;
+  return sent;
 }
 
 function transmit(line, answered) {
   socket.send(line);
-  if (unanswered.push({ line, answered }) === 1) expectAnswer(true);
+  sent++;
+  unanswered.push(answered);
+  if (unanswered.length === 1) expectAnswer(true);
 }
 
 function refuse(text) {
   log.add({ kind: "refusal", text });
-  return false;
+  return 0;
 }
-
-export const linesInDoubt = () => unanswered.map(({ line }) => line).filter(Boolean);

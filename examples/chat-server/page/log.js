@@ -1,28 +1,28 @@
 // The lines of the current room, and of those visited lately.
-import { $, avatar, element, tinted } from "./dom.js";
+import { $, element } from "./dom.js";
+import { rowOf } from "./rows.js";
 
 const maxLines = 1000;
 const maxRooms = 20;
 const groupMillis = 5 * 60 * 1000;
 
 const log = $("log");
-const clock = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
-const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const visited = new Map();
+const pinned = new Map(); // from a row to the key of its room
 let current = newRoom();
 let following = true;
 let position = 0;
 let scrollPending = false;
 
 // heardUpTo is the id of the latest line said in the room, as far as this page knows.
-function newRoom() {
-  return { list: element("div", "lines"), ids: new Set(), last: null, opened: 0, heardUpTo: 0 };
+function newRoom(key) {
+  return { key, list: element("div", "lines"), ids: new Set(), last: null, opened: 0, heardUpTo: 0 };
 }
 
 // enter shows a room, with the recent lines that the server sends on entering it.
 export function enter({ name: you, room, recent = [], opened, dropped = 0 }) {
   const key = room.toLowerCase();
-  current = visited.get(key) ?? newRoom();
+  current = visited.get(key) ?? newRoom(key);
   visited.delete(key);
   visited.set(key, current);
   if (visited.size > maxRooms) visited.delete(visited.keys().next().value);
@@ -35,6 +35,7 @@ export function enter({ name: you, room, recent = [], opened, dropped = 0 }) {
   current.opened = opened;
   for (const event of recent) add(event, you);
   current.heardUpTo = recent.at(-1)?.id ?? dropped;
+  [...pinned.keys()].filter(belongsHere).forEach(bringBack);
 }
 
 function markGap(opened, dropped) {
@@ -56,48 +57,44 @@ export function add(event, you) {
 
   const continued = event.kind === "said" && last?.kind === "said" && last.from === event.from &&
     event.time - last.time < groupMillis;
-  const row = event.from ? spoken(event, you) : element("p", event.kind, event.text);
+  const row = rowOf(event, you);
   row.classList.toggle("continued", continued);
-  if (event.kind === "notice" && event.text.startsWith("/")) row.classList.add("help");
   append(row, event);
-  if (!following && event.from) $("latest").hidden = false;
 }
 
-// addUnsent shows a line of our own that did not get through, with a button that calls edit.
-export function addUnsent(label, line, edit) {
-  const button = element("button", "", "Edit");
-  const row = element("p", "unsent", label, " ", element("bdi", "", line), " ", button);
-  button.addEventListener("click", edit);
-  append(row, null);
+// pin shows a row now, and again whenever its room is entered. A row with no room comes along to every room.
+export function pin(row, room) {
+  pinned.set(row, room?.toLowerCase());
+  if (belongsHere(row)) append(row, null);
 }
 
+export const unpin = (row) => pinned.delete(row);
+
+const belongsHere = (row) => [undefined, current.key].includes(pinned.get(row));
+
+// bringBack puts a pinned row before the first line that came after it.
+function bringBack(row) {
+  if (row.parentNode === current.list) return;
+  const later = [...current.list.children].find((other) => Number(other.dataset.time) > Number(row.dataset.time));
+  current.list.insertBefore(row, later ?? null);
+}
+
+export function reveal(row) {
+  bringBack(row);
+  row.scrollIntoView({ block: "nearest" });
+}
+
+// Lines that are still on their way stay at the bottom.
 function append(row, event) {
-  current.last = event;
-  current.list.append(row);
+  let above = current.list.lastChild;
+  if (!row.matches(".pending")) {
+    current.last = event;
+    while (above?.matches(".pending")) above = above.previousSibling;
+  }
+  current.list.insertBefore(row, above ? above.nextSibling : current.list.firstChild);
   if (current.list.childElementCount > maxLines) current.list.firstChild.remove();
   if (following) scrollSoon();
-}
-
-function spoken({ kind, from, to, text, time }, you) {
-  const date = new Date(time);
-  const stamp = element("time", "", (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date));
-  stamp.dateTime = date.toISOString();
-  const author = tinted(element("bdi", "author", from), from);
-  const body = element("p", "text", text);
-  body.dir = "auto";
-
-  const heading = element("p", "heading", author, " ");
-  if (kind === "private") heading.append(element("span", "tag", "private, to ", element("bdi", "", to === you ? "you" : to)), " ");
-  heading.append(stamp);
-  if (kind === "acted") body.prepend(element("bdi", "", from), " ");
-
-  const row = element("div", `spoken ${kind}`, avatar(from), heading, body);
-  row.classList.toggle("mention", from !== you && mentions(text, you));
-  return row;
-}
-
-function mentions(text, name) {
-  return text.toLowerCase().split(/[\s@:,]+/).some((word) => [word, word.replace(/[.!?]+$/, "")].includes(name.toLowerCase()));
+  else if (row.matches(".spoken")) $("latest").hidden = false;
 }
 
 export function follow() {

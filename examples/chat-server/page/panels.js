@@ -1,9 +1,10 @@
-// The lists of rooms and members. On a phone each is a modal dialog, so nothing behind it can be reached.
+// The lists of rooms, private conversations and members. On a phone each panel is a modal dialog, so nothing behind it can be reached.
 import { $, avatar, element } from "./dom.js";
 
 export function showMembers({ names, total }, you) {
   for (const count of document.querySelectorAll(".who-total")) count.textContent = total;
-  fill("who", total, names.map((name) => {
+  showRest("who", total - names.length);
+  fill("who", names.map((name) => {
     const button = element("button", "", avatar(name), element("bdi", "label", name));
     if (name === you) button.append(element("span", "count", "you"));
     button.title = name === you ? "Change your name" : `Write to ${name} in private`;
@@ -14,7 +15,8 @@ export function showMembers({ names, total }, you) {
 
 export function showRooms({ rooms, total }, room) {
   rooms.sort((a, b) => (b.name === "lobby") - (a.name === "lobby") || a.name.localeCompare(b.name));
-  fill("rooms", total, rooms.map(({ name, size }) => {
+  showRest("rooms", total - rooms.length);
+  fill("rooms", rooms.map(({ name, size }) => {
     const button = element("button", "",
       element("span", "hash", "#"), element("bdi", "label", name), element("span", "count", size));
     button.ariaCurrent = name === room;
@@ -23,8 +25,17 @@ export function showRooms({ rooms, total }, room) {
   }));
 }
 
+export function showConversations(people) {
+  $("conversations-title").hidden = people.length === 0;
+  fill("conversations", people.map(({ id, name }) => {
+    const button = element("button", "", avatar(name), element("bdi", "label", name));
+    button.value = id;
+    return button;
+  }));
+}
+
 // fill replaces a list, and leaves the focus and any click under way with the entries that stay.
-function fill(id, total, buttons) {
+function fill(id, buttons) {
   const list = $(id);
   const wanted = new Set(buttons.map((button) => button.value));
   const focused = list.contains(document.activeElement) && document.activeElement.value;
@@ -36,7 +47,10 @@ function fill(id, total, buttons) {
   });
   while (list.children.length > buttons.length) list.lastChild.remove();
   if (focused) [...list.querySelectorAll("button")].find((button) => button.value === focused)?.focus();
-  $(`${id}-more`).textContent = total > buttons.length ? `and ${total - buttons.length} more` : "";
+}
+
+function showRest(id, count) {
+  $(`${id}-more`).textContent = count > 0 ? `and ${count} more` : "";
 }
 
 export function onPick(id, pick) {

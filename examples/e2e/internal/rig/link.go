@@ -101,10 +101,13 @@ func (l *Link) each(fn func(*relay)) {
 // LoseUploads drops all that the present clients send from now on.
 func (l *Link) LoseUploads() { l.each(func(r *relay) { r.loseUp.Store(true) }) }
 
+// LoseDownloads drops all that is sent to the present clients from now on.
+func (l *Link) LoseDownloads() { l.each(func(r *relay) { r.loseDown.Store(true) }) }
+
 // Die drops all that the present connections carry, and tells neither end. New ones work.
 func (l *Link) Die() {
 	l.LoseUploads()
-	l.each(func(r *relay) { r.loseDown.Store(true) })
+	l.LoseDownloads()
 }
 
 // Cut closes the present connections.
