@@ -19,7 +19,7 @@ const (
 
 // Close frees the loop's descriptors and goroutines. It runs the posts that were accepted, sends what
 // the kernel will take at once, and aborts all connections and jobs with [ErrClosed]; their OnClose
-// and done run before it returns. To lose nothing, end the run with [Loop.Shutdown] first.
+// and done run before it returns. A peer whose stream had not ended sees a reset. To lose nothing, end the run with [Loop.Shutdown] first.
 // A job that ignores its context for 250 ms is left to finish on its own.
 //
 // Called from a callback, it stops the loop and takes effect as the run returns. Calling it again
@@ -88,8 +88,8 @@ func (l *Loop) free() error {
 	for l.immediates.len > 0 {
 		l.immediates.pop().take()
 	}
-	l.errorLog.admitSkipped()
 	l.vacate()
+	defer l.flushErrorLog()
 	for _, t := range l.tracers {
 		t.Detach()
 	}

@@ -26,6 +26,9 @@ func (c *Conn) CloseWrite() error {
 // discards input until the peer closes too or, having received everything, has had a moment to.
 // OnClose gives the outcome; see also [ConnConfig.CloseTimeout]. A second call returns [net.ErrClosed].
 //
+// Called in OnShutdown while input has arrived that the handler has not consumed, it is
+// [Conn.CloseWithError] with [ErrShutdown], so that the peer does not take that input for served.
+//
 // Before OnOpen it cancels the dial or handshake, and OnClose gets an error that matches both
 // [net.ErrClosed] and [context.Canceled]. If that drops what was written, Close returns such an error too;
 // to have it delivered, call [Conn.CloseWrite] instead.
@@ -59,6 +62,9 @@ func (c *Conn) close(kind closeKind, cause error) (err error) {
 		}
 		c.finish(cmp.Or(cause, c.openError(canceled)), c.queued() > 0 || kind == cutShort)
 	case open:
+		if kind != cutShort && c.loop.shutdown.telling == c && c.in.Len() > 0 {
+			kind, cause = cutShort, errInputDropped
+		}
 		if cause != nil {
 			c.noteCause(cause)
 		}
@@ -134,7 +140,7 @@ func (c *Conn) cutOff(cause error) (lost int, clean bool) {
 		return 0, true
 	}
 	// A stream that was meant to go on ends in a reset, so that the peer does not take it for whole.
-	// Loop.Close, like the end of a process, has no reason to think that of any.
-	c.finish(cause, c.queued() > 0 || c.out.Shut == flow.Writable && !c.loop.closed)
+	// One that is between requests has lost nothing.
+	c.finish(cause, c.queued() > 0 || c.out.Shut == flow.Writable && !c.evictable())
 	return lost, false
 }

@@ -1,10 +1,12 @@
 package reactor
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"time"
 
+	"github.com/evloop/evloop/reactor/internal/buffer"
 	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
@@ -93,7 +95,11 @@ func (c *Conn) inputChanged() {
 // offer gives the handler the unconsumed input followed by fresh, and keeps what it leaves.
 func (c *Conn) offer(fresh []byte) {
 	l := c.loop
+	if l.account.Pool.GuardInput {
+		fresh = bytes.Clone(fresh)
+	}
 	data := c.in.Offer(&l.account.Pool, fresh)
+	l.forwardable = fresh
 	if len(data) > 0 {
 		consumed, written := 0, c.out.Len()
 		c.call(seam.OnData, seam.Unqueued, reflect.ValueOf(c.handler), func() {
@@ -106,6 +112,10 @@ func (c *Conn) offer(fresh []byte) {
 		if retry := c.in.Settle(&l.account.Pool, data, consumed, c.out.Len() > written); retry > 0 {
 			c.offerAfter(retry)
 		}
+	}
+	l.forwardable = nil
+	if l.account.Pool.GuardInput {
+		buffer.Spoil(fresh)
 	}
 	if c.in.Len() > 0 || c.rank != 0 || c.state == broken {
 		c.afterOffer()

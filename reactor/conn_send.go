@@ -144,13 +144,14 @@ func (c *Conn) sendNow() {
 // how much of it need not be copied. Other writes wait, so that they can be joined.
 func (c *Conn) forward(p []byte) int {
 	l := c.loop
-	if len(p) < worthSending || !l.mayForward || &p[0] != &l.readBuffer[0] || !c.direct() {
+	if len(p) < worthSending || len(l.forwardable) < len(p) || &p[0] != &l.forwardable[0] || !c.direct() {
 		return 0
 	}
-	l.mayForward = false
+	read := l.forwardable[:len(p)]
+	l.forwardable = nil
 	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
-	sent, err := l.busiest.Send(int(c.fd), l.readBuffer[:len(p)])
+	sent, err := l.busiest.Send(int(c.fd), read)
 	c.noteSend(sent, len(p), err)
 	if c.state != open {
 		c.more().dropped += int64(len(p) - sent)

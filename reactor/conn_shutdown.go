@@ -1,6 +1,13 @@
 package reactor
 
-import "github.com/evloop/evloop/reactor/internal/seam"
+import (
+	"fmt"
+
+	"github.com/evloop/evloop/reactor/internal/flow"
+	"github.com/evloop/evloop/reactor/internal/seam"
+)
+
+var errInputDropped = fmt.Errorf("%w, and input was left unconsumed", ErrShutdown)
 
 // A shutdownStage says whether a connection has had OnShutdown, or when it is to.
 type shutdownStage uint8
@@ -45,17 +52,27 @@ func (c *Conn) announceShutdown() {
 	}
 	if c.state == open {
 		c.lastLook(lastLookReads)
+		c.readDespitePause()
 	}
 	switch {
 	case x.shutdown == toldLast && !s.lastsTurn: // the last look has made it so
 	case c.state == open || c.state == broken:
 		s.forget(x.shutdown)
 		x.shutdown = told
+		s.telling = c
 		c.notify(seam.OnShutdown, Handler.OnShutdown)
+		s.telling = nil
 	case c.state != connecting || c.out.Len() > 0: // it is told when it opens
 	case c.dialed && !c.adopted:
 		c.finish(c.openError(ErrShutdown), false)
 	case x.layer != nil:
 		x.layer.hurry()
+	}
+}
+
+// readDespitePause finds out whether input is waiting behind a pause. What it reads is held for the handler.
+func (c *Conn) readDespitePause() {
+	if c.state == open && !c.negotiating() && !c.in.Open() && c.in.Len() == 0 && c.in.End() == flow.NotEnded {
+		c.receive()
 	}
 }

@@ -63,7 +63,6 @@ func (c *Conn) spliceOnce() (int, error) {
 		for left := n - sent; left > 0; {
 			rest := l.readBuffer[:l.bulk.ReadSpliced(l.readBuffer)]
 			left -= len(rest)
-			l.mayForward = false
 			_, _ = to.Write(rest) // its OnClose tells of a failure
 		}
 	case n >= worthSplicing:

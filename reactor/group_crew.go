@@ -118,9 +118,3 @@ func (m *member) othersAreServing() bool {
 	return m.shutDown() &&
 		slices.ContainsFunc(m.crew.members, func(other *member) bool { return other != m && !other.served.Load() })
 }
-
-// crewHasConns reports whether a loop of the crew, if there is one, has a connection.
-func (l *Loop) crewHasConns() bool {
-	return l.member != nil &&
-		slices.ContainsFunc(l.member.crew.members, func(m *member) bool { return m.loop.stats.conns.Load() > 0 })
-}

@@ -66,7 +66,7 @@ func (BaseHandler) OnEOF(c *Conn, rest []byte) { _ = c.Close() }
 // OnTimeout calls [Conn.CloseNow] with [ErrIdleTimeout]: the peer sees an orderly end, or a reset if output is left.
 func (BaseHandler) OnTimeout(c *Conn) { c.CloseNow(ErrIdleTimeout) }
 
-// OnShutdown closes the connection, which still delivers what has been written.
+// OnShutdown closes the connection, which still delivers what has been written. See [Conn.Close] for input that is left.
 func (BaseHandler) OnShutdown(c *Conn) { _ = c.Close() }
 
 // OnClose does nothing.

@@ -15,3 +15,5 @@ func (l *insides) NeverTell(conn interface{ ShutdownLast() }) {
 	conn.ShutdownLast()
 	conn.(*Conn).extra.shutdown = neverTold
 }
+
+func (l *insides) GuardsInput() bool { return l.account.Pool.GuardInput }

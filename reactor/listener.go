@@ -188,6 +188,11 @@ func (ln *Listener) accept(most int) (accepted int) {
 			return accepted
 		case errors.Is(err, syscall.EAGAIN):
 			return accepted
+		case accepted == 0 && errors.Is(err, syscall.EMFILE):
+			freed := ln.evictOne()
+			if !freed && ln.fd >= 0 {
+				ln.backOff(err)
+			}
 		case !isClientsFault(err):
 			ln.backOff(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor/internal/disk"
 	"github.com/evloop/evloop/reactor/internal/flow"
+	"github.com/evloop/evloop/reactor/internal/logqueue"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/timers"
@@ -56,14 +57,14 @@ type Loop struct {
 	referenced struct{ timers, immediates, conns, listeners, watchers int }
 	jobs       list.List // of *job, from Work until done
 
-	busiest    busiestCalls
-	sources    sourceTable
-	dials      list.List // of *dial
-	handshakes handshakeQueue
-	unflushed  fifo[*Conn]
-	mayForward bool // the read buffer has been filled since it was last sent from
-	flushSoon  bool // a queue is large enough to be sent without waiting for company, or memory is short
-	shedding   bool // an OnMemoryLimit is running
+	busiest     busiestCalls
+	sources     sourceTable
+	dials       list.List // of *dial
+	handshakes  handshakeQueue
+	unflushed   fifo[*Conn]
+	forwardable []byte // the read that is being offered, until it has been sent on
+	flushSoon   bool   // a queue is large enough to be sent without waiting for company, or memory is short
+	shedding    bool   // an OnMemoryLimit is running
 
 	account    flow.Account[*Conn]
 	events     []poller.Event
@@ -80,7 +81,7 @@ type Loop struct {
 	closeHooks hookList
 	closed     bool // set when Close begins
 	settling   bool
-	errorLog   errorLog
+	errorLog   logqueue.Errors
 }
 
 // busiestCalls are the driver's calls that every message makes. Until a file is adopted,
@@ -96,6 +97,7 @@ func New(opts ...Option) (*Loop, error) {
 	l := &Loop{epoch: time.Now()}
 	l.shutdown.defaultGrace = defaultShutdownGrace
 	l.workers.limit = defaultWorkers
+	l.account.Limit = defaultMemoryLimit
 	l.handshakes.limit = defaultMaxHandshakes
 
 	var settings seam.Settings
@@ -119,6 +121,7 @@ func New(opts ...Option) (*Loop, error) {
 	if d, ok := l.driver.(interface{ BulkDriver() seam.Bulk }); ok {
 		l.bulk = d.BulkDriver()
 	}
+	l.account.Pool.GuardInput = l.checking || settings.GuardInput
 	l.handshakes.processors = settings.Processors
 	l.events = make([]poller.Event, eventsPerTurn)
 	l.readBuffer = make([]byte, readSize)

@@ -9,6 +9,7 @@ import (
 
 const (
 	defaultShutdownGrace = 5 * time.Second
+	defaultMemoryLimit   = 512 << 20
 	defaultWorkers       = 64
 	defaultMaxHandshakes = 10_000
 )
@@ -19,7 +20,10 @@ type Option func(*Loop, *seam.Settings)
 
 // WithErrorHandler sends to fn the errors that have no caller to return to: recovered panics,
 // failures to accept, and whatever is given to [Loop.ReportError]. It runs on the loop's goroutine,
-// and its own panic is not recovered. The default logs through [log/slog], ten errors a second at most.
+// and its own panic is not recovered. It must not block.
+//
+// The default logs through [log/slog], ten errors a second at most, and on another goroutine. If the log
+// blocks, 256 reports wait and the rest are counted. [Loop.Run] and [Loop.Close] wait up to 2 s for them.
 func WithErrorHandler(fn func(error)) Option {
 	return func(l *Loop, _ *seam.Settings) { l.onError = fn }
 }
@@ -44,13 +48,16 @@ func WithMaxHandshakes(n int) Option {
 // WithMemoryLimit sets the most that the loop holds for all its connections together: their input and output
 // by capacity, a shared string once, TLS's buffers, and whatever is given to [Conn.Charge]. Past it, those
 // that hold most get OnMemoryLimit and are closed with [ErrMemoryLimit], until it is under again.
-// By default, and for zero or less, there is no limit. [Stats.Held] is the total.
+// The default is 512 MiB, and zero or less means no limit. [Stats.Held] is the total.
 func WithMemoryLimit(bytes int64) Option {
 	return func(l *Loop, _ *seam.Settings) { l.account.Limit = bytes }
 }
 
 // WithGoroutineCheck makes a method that belongs to the loop's goroutine panic, with its name,
 // when another goroutine calls it while the loop runs. It costs microseconds a call: use it to debug.
+//
+// It also shows up input that is kept past its callback. Such a slice is overwritten with the byte 0xDD,
+// at once or when the connection is done with it, and never holds another peer's bytes.
 func WithGoroutineCheck() Option {
 	return func(l *Loop, _ *seam.Settings) { l.checking = true }
 }

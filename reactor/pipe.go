@@ -31,9 +31,6 @@ func Pipe(client, upstream *Conn, done func(error)) {
 	p := &pipe{done: done}
 	p.ends[0] = pipeEnd{pipe: p, conn: client, other: &p.ends[1]}
 	p.ends[1] = pipeEnd{pipe: p, conn: upstream, other: &p.ends[0]}
-	p.loopClosing = l.OnClose(func() {
-		_, _ = client.CloseWithError(ErrClosed), upstream.CloseWithError(ErrClosed)
-	})
 	upstream.ShutdownLast() // so that a shutdown does not cancel its dial
 	p.ends[0].start()
 	p.ends[1].start()
@@ -41,10 +38,9 @@ func Pipe(client, upstream *Conn, done func(error)) {
 
 // A pipe uses only the exported methods of its connections, so it is a model for a relay of your own.
 type pipe struct {
-	ends        [2]pipeEnd
-	loopClosing *Hook
-	done        func(error)
-	err         error
+	ends [2]pipeEnd
+	done func(error)
+	err  error
 }
 
 // A pipeEnd is the handler of one side.
@@ -149,7 +145,7 @@ func (e *pipeEnd) OnClose(_ *Conn, err error) {
 	}
 	switch {
 	case other.closed:
-		if p.loopClosing.Stop(); p.done != nil {
+		if p.done != nil {
 			p.done(p.err)
 		}
 	case other.opened || other.conn.Queued() == 0: // or else OnOpen does it, when there is somewhere to deliver to

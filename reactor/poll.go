@@ -19,9 +19,7 @@ const (
 
 // poll is the phase that waits for the outside, and serves what came from there.
 func (l *Loop) poll(mayBlock bool) error {
-	if l.flush(); l.shutdown.active {
-		l.dropUnwantedJobs()
-	}
+	l.flush()
 	n, err := l.collect(mayBlock)
 	if err != nil {
 		return fmt.Errorf("reactor: %w", err)

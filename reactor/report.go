@@ -12,6 +12,11 @@ func (l *Loop) ReportError(err error) {
 	l.report(err)
 }
 
+// Logger returns a logger for use in callbacks. It passes its records to [slog.Default] on another goroutine,
+// through the queue of the default error handler, so a log that blocks does not block the loop.
+// Give it only values that will not change. Any goroutine may call it, and use the result.
+func (l *Loop) Logger() *slog.Logger { return l.errorLog.Logger(slog.Default()) }
+
 func (l *Loop) report(err error) {
 	switch {
 	case err == nil:
@@ -22,37 +27,25 @@ func (l *Loop) report(err error) {
 	}
 }
 
-// loggedPerSecond keeps a peer that can cause an error from filling the log with it.
-const loggedPerSecond = 10
-
-type errorLog struct {
-	since   time.Duration // when the current second began
-	logged  int
-	skipped int
-}
-
+// logError is the default error handler.
 func (l *Loop) logError(err error) {
-	log := &l.errorLog
-	if now := l.now(); now-log.since >= time.Second {
-		log.since, log.logged = now, 0
-	}
-	if log.logged == loggedPerSecond {
-		if log.skipped++; log.skipped == 1 {
-			l.after(time.Second, log.admitSkipped)
-		}
-		return
-	}
-	log.logged++
+	var details []any
 	if panicked, ok := errors.AsType[*PanicError](err); ok {
-		slog.Error("evloop", "err", err, "stack", string(panicked.Stack))
-	} else {
-		slog.Error("evloop", "err", err)
+		details = []any{"stack", string(panicked.Stack)}
+	}
+	firstSkipped := l.errorLog.Report(l.now(), err, details...)
+	if firstSkipped {
+		l.after(time.Second, l.errorLog.AdmitSkipped)
+	}
+	if l.stats.clock.now() == stopped { // the program may be about to end
+		l.errorLog.Flush()
 	}
 }
 
-func (log *errorLog) admitSkipped() {
-	if log.skipped > 0 {
-		slog.Error("evloop: errors came too fast to be logged", "skipped", log.skipped)
-		log.skipped = 0
-	}
+// flushErrorLog lets the reports that were made so far come out before the program ends.
+func (l *Loop) flushErrorLog() {
+	l.errorLog.AdmitSkipped()
+	l.errorLog.Flush()
 }
+
+func (l *insides) Queued(to *slog.Logger) *slog.Logger { return l.errorLog.Logger(to) }

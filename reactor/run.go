@@ -68,6 +68,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		return err
 	}
 	defer l.endRun()
+	defer l.flushErrorLog()
 	l.shutdown.trigger = ctx
 	defer context.AfterFunc(ctx, l.wake)()
 

@@ -14,6 +14,7 @@ type shutdown struct {
 
 	active   bool
 	untold   fifo[*Conn]
+	telling  *Conn // whose OnShutdown is running
 	deadline *Timer
 	expired  bool
 	crowded  []*Listener // still open, for clients that are waiting for room
@@ -25,8 +26,8 @@ type shutdown struct {
 // Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, unless they were
 // adopted, and close; with [ListenConfig.SurplusWaits] that takes until there has been room for them.
 // Each connection is read once more, finishes its handshake, and gets OnShutdown.
-// [Loop.Run] returns as soon as all connections, running jobs and holds of [Loop.HoldShutdown] are done. It does
-// not wait for timers, watchers, other holds, or jobs that have not started. When grace has passed, the
+// [Loop.Run] returns as soon as all connections, jobs and holds of [Loop.HoldShutdown] are done, including the jobs
+// that have yet to start. It does not wait for timers, watchers or other holds. When grace has passed, the
 // rest are aborted with [ErrShutdown], and Run returns a [*ShutdownError].
 //
 // Any goroutine may call it, and it returns at once; if the loop is not running, the next run
@@ -105,14 +106,6 @@ func (l *Loop) advanceShutdown() {
 	}
 	for s.untold.len > 0 {
 		s.untold.pop().announceShutdown()
-	}
-	l.dropUnwantedJobs()
-}
-
-// dropUnwantedJobs empties the queue of Work in a shutdown, once no connection can be waiting for it.
-func (l *Loop) dropUnwantedJobs() {
-	if l.shutdown.active && l.stats.conns.Load() == 0 && !l.crewHasConns() {
-		l.dropWaitingJobs(ErrShutdown)
 	}
 }
 

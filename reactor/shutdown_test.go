@@ -17,6 +17,7 @@ import (
 
 	"github.com/evloop/evloop/poller"
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/socket"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -115,7 +116,7 @@ func TestShutdownWithNoGraceIsCleanIfNothingIsLost(t *testing.T) {
 	})
 }
 
-func TestShutdownWaitsForRunningJobsAndForQueuedOnesWhileAConnMayNeedThem(t *testing.T) {
+func TestShutdownWaitsForQueuedJobsAfterTheLastConnectionHasGone(t *testing.T) {
 	onVirtualTime(t, func(t *testing.T, r *rig) {
 		p := &probe{onShutdown: func(c *reactor.Conn) { r.SetTimeout(90*time.Second, func() { c.Abort(nil) }) }}
 		r.pair(p, reactor.ConnConfig{})
@@ -124,7 +125,7 @@ func TestShutdownWaitsForRunningJobsAndForQueuedOnesWhileAConnMayNeedThem(t *tes
 		}
 		r.Shutdown(time.Hour)
 		r.mustRun()
-		assert.Equal(t, []string{"a: done", "c: " + reactor.ErrShutdown.Error(), "b: done"}, r.steps)
+		assert.Equal(t, []string{"a: done", "b: done", "c: done"}, r.steps)
 	}, reactor.WithWorkers(1))
 }
 
@@ -195,8 +196,10 @@ func TestCloseRunsWhatIsOwedAndFreesEveryDescriptorAndGoroutine(t *testing.T) {
 	require.ErrorIs(t, p.err, reactor.ErrClosed)
 	got := new(strings.Builder)
 	_, err = io.Copy(got, client)
-	require.NoError(t, err)
-	assert.Equal(t, "goodbye", got.String())
+	require.ErrorIs(t, socket.Portable(err), syscall.ECONNRESET)
+	if runtime.GOOS != "windows" { // where a reset destroys unread input
+		assert.Equal(t, "goodbye", got.String())
+	}
 	require.NoError(t, client.Close())
 	assert.Equal(t, before, openDescriptors(t))
 	requireNoGoroutineIn(t, "reactor.(*Loop).spawn")

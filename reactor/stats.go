@@ -96,10 +96,12 @@ func (c *activityClock) read(now time.Duration) [activities]time.Duration {
 }
 
 // sleeping is true until the loop runs again, which may be well after it was woken.
-func (c *activityClock) sleeping() bool {
+func (c *activityClock) sleeping() bool { return c.now() == idle }
+
+func (c *activityClock) now() activity {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.current == idle
+	return c.current
 }
 
 // advance ignores a time that another goroutine has overtaken, so that no total ever falls.

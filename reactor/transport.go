@@ -115,7 +115,6 @@ func (c *Conn) receive() int {
 		if x := c.extra; x != nil && x.splice.to != nil {
 			x.splice.noteRead(n)
 		}
-		l.mayForward = true
 		c.offer(l.readBuffer[:n])
 	}
 	return n

@@ -7,7 +7,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
 	"math"
 	"time"
 
@@ -61,7 +60,7 @@ func run() error {
 			return fmt.Errorf("-redis: %w", err)
 		}
 		defer bus.Close()
-		defer newLink(h, bus, slog.Default()).close()
+		defer newLink(h, bus, loop.Logger()).close()
 	}
 
 	fmt.Printf("listening on %s for nc and telnet\nlistening on http://%s for browsers\n", terminals, browsers)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"runtime"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 const (
@@ -116,7 +118,7 @@ func (w *watchdog) log(s *stall, taken *stack, now time.Duration) {
 		message = "evloop: starvation: ticks or microtasks keep the loop from turning"
 	}
 	site := s.seen.Load().site
-	log := w.config.logger().With("loop", w.tracer.id, "callback", site.name(), "kind", kindNames[site.kind], "held", now-s.began)
+	log := seam.Inside(w.tracer.loop).Queued(w.config.logger()).With("loop", w.tracer.id, "callback", site.name(), "kind", kindNames[site.kind], "held", now-s.began)
 	if skipped > 0 {
 		log = log.With("skipped", skipped)
 	}

@@ -39,7 +39,7 @@ func Option(t testing.TB) reactor.Option {
 
 func (d *driver) option(t testing.TB) reactor.Option {
 	return func(l *reactor.Loop, s *seam.Settings) {
-		s.Driver, s.Processors = d, processors
+		s.Driver, s.Processors, s.GuardInput = d, processors, true
 		reactor.WithErrorHandler(func(err error) { d.fail(t, err) })(l, s)
 		t.Cleanup(func() {
 			if made := seam.Inside(l).Driver() != nil; made {

@@ -27,11 +27,12 @@ type Conn struct {
 	onShutdown, onClose *reactor.Hook
 	paused, closed      bool
 
-	maxPacket  int
-	round      *round          // set while datagrams are being delivered
-	unread     []seam.Datagram // what a pause left of a round
-	unreadCost int             // as charged to the loop
-	next       func()          // deliverNext, bound once
+	maxPacket   int
+	guardsInput bool            // each packet is a copy that is spoilt after its callback
+	round       *round          // set while datagrams are being delivered
+	unread      []seam.Datagram // what a pause left of a round
+	unreadCost  int             // as charged to the loop
+	next        func()          // deliverNext, bound once
 
 	single  [1]seam.Datagram // a batch of one, so that sending allocates nothing
 	queue   []seam.Datagram

@@ -48,7 +48,7 @@ func open(l *reactor.Loop, caller string, fn func(*Conn, Packet), newSocket func
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{loop: l, socket: socket, onPacket: fn, maxPacket: largestPacket}
+	c := &Conn{loop: l, socket: socket, onPacket: fn, maxPacket: largestPacket, guardsInput: seam.Inside(l).GuardsInput()}
 	c.local, c.peer = socket.Addrs()
 	if !c.local.IP.IsUnspecified() {
 		c.only = c.local.AddrPort().Addr().Unmap()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/buffer"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -138,6 +139,10 @@ func (c *Conn) deliver(p Packet) {
 			c.loop.ReportError(&reactor.PanicError{Value: value, Stack: debug.Stack()})
 		}
 	}()
+	if c.guardsInput {
+		p.Data = bytes.Clone(p.Data)
+		defer buffer.Spoil(p.Data)
+	}
 	reactor.AttributeRequest(c.loop, c.onPacket)
 	c.onPacket(c, p)
 }

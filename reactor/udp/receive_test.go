@@ -222,3 +222,16 @@ func TestClosingTheLoopFreesThePort(t *testing.T) {
 		}
 	})
 }
+
+func TestKeptDatagramIsSpoiltAndNeverShowsAnother(t *testing.T) {
+	r := newRig(t, reactor.WithGoroutineCheck())
+	var kept []string
+	var slices [][]byte
+	c := r.listen(func(_ *Conn, p Packet) { kept, slices = append(kept, string(p.Data)), append(slices, p.Data) })
+	for i, text := range []string{"al", "bo"} {
+		r.sendTo(c, text)
+		r.runUntil(func() bool { return len(kept) > i })
+	}
+	assert.Equal(t, []string{"al", "bo"}, kept)
+	assert.Equal(t, [][]byte{{0xDD, 0xDD}, {0xDD, 0xDD}}, slices)
+}

@@ -45,7 +45,7 @@ func (in *Input) Discard(p *Pool, n int) {
 	in.held.start += n
 	switch left := in.Len(); {
 	case left == 0:
-		p.put(in.held)
+		in.release(p)
 		in.held = nil
 	case classOf(left)+3 <= classOf(cap(in.held.data)):
 		in.move(p, left)
@@ -56,7 +56,23 @@ func (in *Input) move(p *Pool, size int) {
 	c := p.get(size)
 	if in.held != nil {
 		c.data = append(c.data, in.held.bytes()...)
-		p.put(in.held)
+		in.release(p)
 	}
 	in.held = c
+}
+
+func (in *Input) release(p *Pool) {
+	if p.GuardInput {
+		Spoil(in.held.data)
+		p.InUse.Add(-int64(cap(in.held.data)))
+		return
+	}
+	p.put(in.held)
+}
+
+// Spoil overwrites data, so that a use which comes too late stands out.
+func Spoil(data []byte) {
+	for i := range data {
+		data[i] = 0xDD
+	}
 }

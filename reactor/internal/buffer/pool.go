@@ -38,6 +38,9 @@ type Pool struct {
 	// InUse is the capacity of the chunks that are lent, with each shared string counted once.
 	// The owner may add memory of its own, and any goroutine may read it.
 	InUse atomic.Int64
+	// GuardInput keeps the chunks of an Input from being used again, and spoils them instead.
+	// So a slice that was kept by mistake never shows the bytes of another connection.
+	GuardInput bool
 
 	sharers map[sharedString]int // how many chunks refer to each
 

@@ -18,6 +18,8 @@ type Settings struct {
 	Tracers []Tracer
 	// Processors stands in for GOMAXPROCS, if it is not 0, so that a simulation replays on any machine.
 	Processors int
+	// GuardInput spoils input after the callback that was given it, as reactor.WithGoroutineCheck does.
+	GuardInput bool
 }
 
 // A Driver is everything that the loop asks of the outside, except the time, which comes from

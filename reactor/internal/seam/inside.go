@@ -1,6 +1,9 @@
 package seam
 
-import "net"
+import (
+	"log/slog"
+	"net"
+)
 
 // A Loop is a *reactor.Loop, which this package cannot name.
 type Loop interface{ Post(fn func()) error }
@@ -11,6 +14,10 @@ type Insides interface {
 	Driver() Driver
 	// Turn returns how many turns the loop has begun.
 	Turn() uint64
+	// Queued returns a logger that reaches to through the loop's queue of reports. Any goroutine may call it.
+	Queued(to *slog.Logger) *slog.Logger
+	// GuardsInput reports whether input must be spoilt after the callback that was given it.
+	GuardsInput() bool
 	Tracers() []Tracer
 	// NeverTell keeps a new *reactor.Conn from getting OnShutdown. Those that are told last do not wait for it.
 	NeverTell(conn interface{ ShutdownLast() })
