@@ -45,6 +45,7 @@ linters:
           files: ["**/reactor/*/*.go", "**/reactor/*/**/*.go", "!**/reactor/internal/socket/sockettest/*.go", "!$test"]
           allow:
             - $gostd
+            - golang.org/x/net/http2/hpack
             - golang.org/x/sys
             - github.com/evloop/evloop/poller
             - github.com/evloop/evloop/timers

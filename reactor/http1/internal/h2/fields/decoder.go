@@ -1,0 +1,172 @@
+package fields
+
+import (
+	"bytes"
+	"math"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+)
+
+const (
+	// tableSize is the size of a dynamic table until the peer says otherwise. We never use a larger one.
+	tableSize = 4096
+	// fieldOverhead is what HTTP/2 adds to each field when it measures a list of them.
+	fieldOverhead = 32
+
+	// cachedBlocks is how many blocks each direction of a connection remembers.
+	cachedBlocks = 4
+	// largestCached bounds each of those, as the size of the block and its fields together.
+	largestCached = 2 << 10
+)
+
+// ErrListSize is for a block that is past [Limits.List].
+var ErrListSize = frame.Excess("the header fields are far too large")
+
+var errCompression = &frame.Error{Code: frame.CompressionError, Reason: "a field block cannot be decoded"}
+
+// Limits bound a head or trailers after decoding, in bytes. They are measured as HTTP/1 would write them.
+type Limits struct{ Target, Header int }
+
+// List returns the size at which decoding stops, so that the connection cannot go on. It is well above Header,
+// so that a message which is merely too large can be refused alone. It is measured as in SETTINGS_MAX_HEADER_LIST_SIZE.
+func (l Limits) List() int { return 4*min(l.Header, math.MaxInt32/8) + 64<<10 }
+
+// A Decoder decodes the blocks that arrive on one connection. It must be given all of them, in order.
+// Set Limits before the first.
+type Decoder struct {
+	Limits Limits
+
+	table *hpack.Decoder
+	field hpack.HeaderField // the one that table gave last
+	// tainted says that an invalid field has entered the table. Until then, what comes from there needs no check.
+	tainted bool
+	cache   []decoded // holds only blocks that were decoded since the table last changed
+	oldest  uint8     // the place in cache to use next, once that is full
+}
+
+// A decoded is a block that has been decoded before. It also stands for blocks that differ only in a literal :path.
+type decoded struct {
+	kind                Kind
+	before, path, after []byte // the block, cut around the value of that :path
+	summary             summary
+	text                []byte
+}
+
+// Trim frees what only saves time.
+func (d *Decoder) Trim() { d.cache, d.oldest = nil, 0 }
+
+// Decode fills s from a whole block. An error ends the connection. What is wrong with just this message is in s.
+func (d *Decoder) Decode(s *Section, kind Kind, block []byte, end bool) *frame.Error {
+	var err *frame.Error
+	if known, path := d.find(kind, block); known != nil {
+		err = s.restore(known, path)
+	} else {
+		err = d.decodeNew(s, kind, block)
+	}
+	if err == nil {
+		s.conclude(kind, d.Limits, end)
+	}
+	return err
+}
+
+// find looks for block in the cache, and returns the string literal that it has as its :path.
+func (d *Decoder) find(kind Kind, block []byte) (known *decoded, path []byte) {
+	for i := range d.cache {
+		known := &d.cache[i]
+		rest, ok := bytes.CutPrefix(block, known.before)
+		if !ok || known.kind != kind {
+			continue
+		}
+		after := rest
+		if len(known.path) > 0 {
+			_, after, ok = cutText(rest)
+		}
+		if ok && bytes.Equal(after, known.after) {
+			return known, rest[:len(rest)-len(after)]
+		}
+	}
+	return nil, nil
+}
+
+// restore fills s from the cache. It copies the text, which a receiver is free to change.
+func (s *Section) restore(known *decoded, path []byte) *frame.Error {
+	s.summary, s.text = known.summary, append(s.text[:0], known.text...)
+	if bytes.Equal(path, known.path) {
+		return nil
+	}
+	s.path.Reset()
+	if decodeText(&s.path, path) != nil {
+		return errCompression
+	}
+	s.text = s.text[:s.pathAt]
+	s.addPath()
+	return nil
+}
+
+func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
+	if d.table == nil {
+		d.table = hpack.NewDecoder(tableSize, func(f hpack.HeaderField) { d.field = f })
+	}
+	s.begin()
+	pathFrom, pathTo, changed := len(block), len(block), false
+	for rest := block; len(rest) > 0; {
+		entry, after, ok := cutEntry(rest)
+		if !ok || isResize(entry[0]) && s.listSize > 0 || !d.decodeEntry(entry) {
+			return errCompression
+		}
+		first := entry[0]
+		if isLiteralPath(first) {
+			pathFrom, pathTo = len(block)-len(rest)+1, len(block)-len(after)
+		}
+		rest = after
+		changed = changed || isInserted(first) || isResize(first)
+		if isResize(first) {
+			continue
+		}
+		name, value := d.field.Name, d.field.Value
+		s.listSize += len(name) + len(value) + fieldOverhead
+		if s.listSize > d.Limits.List() {
+			return ErrListSize
+		}
+		if (d.tainted || !isIndexed(first)) && !validField(name, value) {
+			d.tainted = d.tainted || isInserted(first)
+			s.reject(errFieldByte)
+		}
+		s.add(kind, name, value, d.Limits)
+	}
+	d.field = hpack.HeaderField{}
+	s.finish(kind)
+	switch {
+	case changed:
+		d.cache, d.oldest = d.cache[:0], 0
+	case s.Malformed == nil && s.Refusal == nil && len(block)+len(s.text) <= largestCached:
+		known := nextPlace(&d.cache, &d.oldest)
+		known.kind, known.summary = kind, s.summary
+		known.text = append(append(known.text[:0], s.text...), block...)
+		kept := known.text[len(s.text):]
+		known.text, known.before, known.path, known.after = known.text[:len(s.text)], kept[:pathFrom], kept[pathFrom:pathTo], kept[pathTo:]
+	}
+	return nil
+}
+
+func (d *Decoder) decodeEntry(entry []byte) bool {
+	_, err := d.table.Write(entry)
+	// Package hpack accepts only one change of size in a block, where two are allowed. Close begins a new block.
+	return err == nil && d.table.Close() == nil
+}
+
+// nextPlace returns the place in a cache to fill next. It may have buffers that can be used again.
+func nextPlace[T any](cache *[]T, oldest *uint8) *T {
+	n := len(*cache)
+	switch {
+	case n == cachedBlocks:
+		n, *oldest = int(*oldest), (*oldest+1)%cachedBlocks
+	case n < cap(*cache):
+		*cache = (*cache)[:n+1]
+	default:
+		*cache = append(*cache, *new(T))
+	}
+	return &(*cache)[n]
+}
