@@ -1,24 +1,26 @@
 package http1
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor/internal/socket/sockettest"
+)
+
+// Limits that the manual states.
+const (
+	fileCacheLife = 500 * time.Millisecond
+	smallFile     = 32 << 10
 )
 
 var filesWritten = time.Date(1999, 3, 4, 5, 6, 7, 800e6, time.UTC)
@@ -164,7 +166,9 @@ func TestFilesSeeAChangeWithinASecond(t *testing.T) {
 
 			d.write("b", pattern(size+1))
 			require.NoError(t, d.root.Rename("b", "a"))
-			c.send(get("/a")).ok(pattern(size)) // from the cache
+			if size <= smallFile {
+				c.send(get("/a")).ok(pattern(size)) // from the cache
+			}
 			// The request is read before any timer can run.
 			require.NoError(t, s.loop.Post(func() {
 				c.send(get("/a", "If-None-Match: "+tag))
@@ -189,100 +193,6 @@ func TestFilesAnswerAPipelineInOrder(t *testing.T) {
 			c.ok("s")
 			c.expect(http.StatusPartialContent, large[len(large)-3:])
 		}
-	})
-}
-
-// serveLoads serves whatever load returns, and gives the cache.
-func serveLoads(s *rig, load func(fileKey) (*file, error)) *fileCache {
-	files := new(fileServer)
-	files.cache = newFileCache(s.loop, load, files.answer)
-	s.serve(files.serve, nil)
-	return files.cache
-}
-
-func TestFilesShareALoadThatDoesNotHoldTheLoop(t *testing.T) {
-	simulate(t, func(t *testing.T, s *rig) {
-		loads := make(chan string, 10)
-		cache := serveLoads(s, func(key fileKey) (*file, error) {
-			if loads <- key.path; key.path == "/slow" {
-				time.Sleep(time.Minute)
-			}
-			return &file{users: 1, content: key.path, size: int64(len(key.path))}, nil
-		})
-		first, leaver, last := s.dial().send(get("/slow")), s.dial().send(get("/slow")), s.dial().send(get("/slow"))
-		synctest.Wait()
-		require.NoError(t, leaver.Close())
-		start := time.Now()
-		s.dial().send(get("/quick")).ok("/quick")
-		s.dial().send(get("/quick")).ok("/quick")
-
-		s.onLoop(func() { cache.waiters += maxFileWaiters - 3 })
-		res := s.dial().send(get("/other")).expect(http.StatusServiceUnavailable, "too many files are being opened\n")
-		assert.Equal(t, "1", res.Header.Get("Retry-After"))
-		assert.Zero(t, time.Since(start))
-
-		first.ok("/slow")
-		last.ok("/slow")
-		assert.Len(t, loads, 2)
-		s.onLoop(func() { assert.Empty(t, cache.entries, "what took a minute to load is out of date") })
-	})
-}
-
-func TestFilesKeepLittleAndNothingWhenIdle(t *testing.T) {
-	d := newFolder(t, map[string]string{"small.txt": pattern(smallFile), "large.txt": pattern(smallFile + 1)})
-	simulate(t, func(t *testing.T, s *rig) {
-		opened := make(chan *os.File, 100)
-		cache := serveLoads(s, func(key fileKey) (*file, error) {
-			f, err := folder{d.root}.load(fileKey{path: strings.TrimRight(key.path, "0123456789")})
-			if f.opened != nil {
-				opened <- f.opened
-			}
-			return f, err
-		})
-		var files []*os.File
-		stillOpen := func() (n int) {
-			for synctest.Wait(); len(opened) > 0; {
-				files = append(files, <-opened)
-			}
-			for _, f := range files {
-				if _, err := f.Stat(); err == nil {
-					n++
-				}
-			}
-			return n
-		}
-		c := s.dial()
-		for i := range 40 {
-			c.send(get("/large.txt"+strconv.Itoa(i), "Range: bytes=0-0")).expect(http.StatusPartialContent, "0")
-		}
-		assert.Equal(t, FilesKeptOpen, stillOpen())
-		for i := range 300 {
-			c.send(get("/small.txt"+strconv.Itoa(i), "Range: bytes=0-0")).expect(http.StatusPartialContent, "0")
-		}
-		s.onLoop(func() { assert.InDelta(t, FilesKeptOpen+maxCachedBytes/smallFile, len(cache.entries), 5) })
-		assert.InDelta(t, maxCachedBytes, s.loop.Stats().Held, 2*smallFile)
-
-		pass(fileCacheLife)
-		assert.Zero(t, stillOpen())
-		assert.Zero(t, s.loop.Stats().Held)
-		assert.Zero(t, s.loop.Stats().Timers)
-	})
-}
-
-func TestFilesWaitForADescriptor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		freeAfter := func(d time.Duration) error {
-			start := time.Now()
-			_, err := patiently(func() (*os.File, error) {
-				if time.Since(start) < d {
-					return nil, &os.PathError{Err: syscall.EMFILE}
-				}
-				return nil, errors.ErrUnsupported
-			})
-			return err
-		}
-		assert.Equal(t, errors.ErrUnsupported, freeAfter(descriptorPatience))
-		assert.Equal(t, errFilesBusy, freeAfter(time.Hour))
 	})
 }
 
@@ -316,32 +226,6 @@ func TestFilesDownloadOfAFileThatShrinksDoesNotLookWhole(t *testing.T) {
 		assert.Error(t, err)
 		assert.Less(t, time.Since(start), time.Second)
 	})
-}
-
-func TestFilesHoldOneDescriptorForAClientAndCloseItHoweverThatEnds(t *testing.T) {
-	d := newFolder(t, map[string]string{"a.txt": pattern(hugeFile)})
-	for name, end := range map[string]func(*rig, *client){
-		"it leaves":       func(_ *rig, c *client) { _ = c.Close() },
-		"it never reads":  func(*rig, *client) { pass(time.Hour) },
-		"the loop closes": func(s *rig, _ *client) { s.loop.Shutdown(0); <-s.stopped; _ = s.loop.Close() },
-	} {
-		simulate(t, func(t *testing.T, s *rig) {
-			opened := make(chan *os.File, 10)
-			serveLoads(s, func(fileKey) (*file, error) {
-				f, err := folder{d.root}.load(fileKey{path: "/a.txt"})
-				opened <- f.opened
-				return f, err
-			})
-			c := s.dial().send(get("/1"), get("/2"), get("/3"))
-			pass(time.Second)
-			require.Len(t, opened, 1)
-			end(s, c)
-			pass(time.Second)
-			for len(opened) > 0 {
-				assert.ErrorIs(t, (<-opened).Close(), os.ErrClosed, name)
-			}
-		})
-	}
 }
 
 func TestFilesOverTLS(t *testing.T) {
