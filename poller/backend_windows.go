@@ -109,7 +109,8 @@ func (b *backend) joinDevice() (*device, error) {
 		b.devices, b.roomy = append(b.devices, d), append(b.roomy, d)
 	}
 	d := b.roomy[len(b.roomy)-1]
-	if d.sockets++; d.sockets == socketsPerDevice {
+	d.sockets++
+	if d.sockets == socketsPerDevice {
 		b.roomy = b.roomy[:len(b.roomy)-1]
 	}
 	return d, nil
@@ -142,7 +143,8 @@ func (b *backend) poll(events []Event) (n int, woken bool, err error) {
 
 func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, err error) {
 	for {
-		if n = b.renew(events); n == len(events) {
+		n = b.renew(events)
+		if n == len(events) {
 			return n, woken, nil
 		}
 		block := n == 0 && !woken && !b.port.ringBy(deadline)

@@ -39,7 +39,8 @@ type port struct {
 }
 
 func (p *port) open() (err error) {
-	if p.handle, err = windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 0); err != nil {
+	p.handle, err = windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 0)
+	if err != nil {
 		return os.NewSyscallError("CreateIoCompletionPort", err)
 	}
 	p.alarm = time.AfterFunc(time.Hour, p.ring)

@@ -91,7 +91,8 @@ func (j *janitor) tidy(earlier heap) (gaveBack bool) {
 		return false
 	}
 	j.giveBack()
-	if j.kept = j.readHeap().retained; eased {
+	j.kept = j.readHeap().retained
+	if eased {
 		j.peakLoad, j.keptWhenEased = load, j.kept
 	}
 	return true

@@ -50,7 +50,8 @@ func ignoreAgain(sigs []os.Signal) {
 	ignored.Lock()
 	defer ignored.Unlock()
 	for _, sig := range sigs {
-		if ignored.subscriptions[sig]--; ignored.subscriptions[sig] == 0 {
+		ignored.subscriptions[sig]--
+		if ignored.subscriptions[sig] == 0 {
 			signal.Ignore(sig)
 		}
 	}

@@ -73,7 +73,8 @@ func (d *decoder) parseHeader(p []byte) (h header, size int, err error) {
 		return h, 0, violation("a control frame is over 125 bytes")
 	}
 
-	if size = headerSize(p[1]); len(p) < size {
+	size = headerSize(p[1])
+	if len(p) < size {
 		return h, 0, nil
 	}
 	var least uint64

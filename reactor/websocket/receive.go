@@ -43,19 +43,22 @@ func (r *receiver) OnData(_ *reactor.Conn, data []byte) int {
 // is waiting, holds back the end of the connection, and calls again when the message can be delivered.
 func (c *Conn) receive(data []byte) (consumed int, err error) {
 	if z := c.compression; z != nil {
-		if z.inflatedThisRead = 0; z.inflation != nil {
+		z.inflatedThisRead = 0
+		if z.inflation != nil {
 			consumed, err = 1, c.deliverInflated()
 		}
 	}
 	for err == nil && consumed < len(data) && c.rc.Reading() && (c.ending == nil || !c.ending.lastFrame) {
 		var u unit
 		var n int
-		if u, n, err = c.decoder.next(data[consumed:]); n == 0 {
+		u, n, err = c.decoder.next(data[consumed:])
+		if n == 0 {
 			break
 		}
 		consumed += n
 		c.busy = c.busy || u.op != opPong
-		if err = c.dispatch(u); c.pauses&forInflating != 0 {
+		err = c.dispatch(u)
+		if c.pauses&forInflating != 0 {
 			return consumed - 1, nil
 		}
 	}

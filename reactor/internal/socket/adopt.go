@@ -60,7 +60,8 @@ func duplicate(socket syscall.Conn) (fd int, err error) {
 	}
 	var dupErr error
 	err = raw.Control(func(original uintptr) { fd, dupErr = duplicateSocket(int(original)) })
-	if err = cmp.Or(err, os.NewSyscallError("dup", dupErr)); err != nil {
+	err = cmp.Or(err, os.NewSyscallError("dup", dupErr))
+	if err != nil {
 		return -1, err
 	}
 	if err := setNonblocking(fd); err != nil {

@@ -22,7 +22,8 @@ func (d *Driver) Connect(to net.Addr, opts *seam.SocketOptions) (int, error) {
 	if opts.Control != nil {
 		d.expose(fd)
 	}
-	if err = d.prepare(rawConn(fd), target.network, to.String(), opts); err == nil {
+	err = d.prepare(rawConn(fd), target.network, to.String(), opts)
+	if err == nil {
 		d.keepNonblocking(fd)
 		err = connect(fd, target.sockaddr)
 		if err == nil || errors.Is(err, syscall.EINPROGRESS) || errors.Is(err, syscall.EINTR) {

@@ -65,7 +65,8 @@ func (d *Driver) prepare(c syscall.RawConn, network, address string, opts *seam.
 	}
 	var optionErr error
 	err := c.Control(func(fd uintptr) { optionErr = d.apply(int(fd), settingsOf(opts, network != "unix")) })
-	if err = cmp.Or(err, optionErr); err != nil || opts.Control == nil {
+	err = cmp.Or(err, optionErr)
+	if err != nil || opts.Control == nil {
 		return err
 	}
 	return opts.Control(network, address, c)

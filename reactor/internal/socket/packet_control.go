@@ -62,7 +62,8 @@ func (b *controlBuffer) putIPv6PacketInfo(source netip.Addr) []byte {
 // replyAddr returns the destination of a datagram, unless no reply can leave from it.
 func replyAddr(destination []byte) netip.Addr {
 	addr, _ := netip.AddrFromSlice(destination)
-	if addr = addr.Unmap(); addr.IsMulticast() || addr.IsUnspecified() {
+	addr = addr.Unmap()
+	if addr.IsMulticast() || addr.IsUnspecified() {
 		return netip.Addr{}
 	}
 	return addr

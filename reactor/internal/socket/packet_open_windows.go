@@ -60,7 +60,8 @@ func (d *Driver) openPacket(s *packetSocket, addr netip.AddrPort, ipv6Only bool)
 	if err != nil {
 		return err
 	}
-	if s.fd, err = newSocket(target.family, windows.SOCK_DGRAM); err != nil {
+	s.fd, err = newSocket(target.family, windows.SOCK_DGRAM)
+	if err != nil {
 		return os.NewSyscallError("socket", err)
 	}
 	_ = d.kernel.setOption(s.fd, option{windows.SOL_SOCKET, windows.SO_BROADCAST}, 1)

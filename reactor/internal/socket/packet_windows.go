@@ -84,7 +84,8 @@ func (b *controlBuffer) localAddr(size uintptr) netip.Addr {
 		}
 		if header.kind == windows.IP_PKTINFO { // IPV6_PKTINFO has the same number
 			addr, _ := netip.AddrFromSlice(b.bytes()[at+headerSize : at+header.length-indexSize])
-			if addr = addr.Unmap(); !addr.IsMulticast() && !addr.IsUnspecified() {
+			addr = addr.Unmap()
+			if !addr.IsMulticast() && !addr.IsUnspecified() {
 				return addr
 			}
 		}

@@ -13,7 +13,8 @@ const missesPerLook = 8
 
 // receivedNothing takes note of a receive on fd that moved no bytes, and returns its error.
 func (d *Driver) receivedNothing(fd int, err error) error {
-	if err = d.outcome(fd, err); err == nil && !d.trustsSendQueue && d.state(fd).unconfirmed > 0 {
+	err = d.outcome(fd, err)
+	if err == nil && !d.trustsSendQueue && d.state(fd).unconfirmed > 0 {
 		// A peer that has closed answers our next byte with a reset. Note what it had by now.
 		d.Undelivered(fd)
 	}
@@ -42,7 +43,8 @@ func (d *Driver) outcome(fd int, err error) error {
 	case err == nil, errors.Is(err, syscall.ENOBUFS):
 	case errors.Is(err, syscall.EAGAIN):
 		s := d.state(fd)
-		if s.misses++; s.misses%missesPerLook == 0 {
+		s.misses++
+		if s.misses%missesPerLook == 0 {
 			discardNotices(fd)
 		}
 	default:
