@@ -84,6 +84,8 @@ type DialConfig struct {
 	Resolver *net.Resolver
 	// Control is called, on the loop, before each attempt to connect, as in [net.Dialer].
 	Control func(network, address string, c syscall.RawConn) error
+	// SurviveShutdown lets the dial go on in a shutdown's grace. Otherwise it does only if something has been written.
+	SurviveShutdown bool
 }
 
 // AdoptConfig configures [Loop.AdoptConn].

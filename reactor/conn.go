@@ -48,6 +48,7 @@ type origin struct {
 	listener *Listener // nil unless accepted
 	dialed   bool
 	adopted  bool
+	survives bool // a shutdown does not cancel its dial
 	readOnly bool // a file that cannot be written
 }
 

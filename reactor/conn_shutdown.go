@@ -62,7 +62,7 @@ func (c *Conn) announceShutdown() {
 		s.telling = c
 		c.notify(seam.OnShutdown, Handler.OnShutdown)
 		s.telling = nil
-	case c.state != connecting || c.out.Len() > 0: // it is told when it opens
+	case c.state != connecting || c.out.Len() > 0 || c.survives: // it is told when it opens
 	case c.dialed && !c.adopted:
 		c.finish(c.openError(ErrShutdown), false)
 	case x.layer != nil:

@@ -30,7 +30,7 @@ const errDialTimeout timeoutError = "i/o timeout"
 func (l *Loop) Dial(network, addr string, h Handler, cfg *DialConfig) *Conn {
 	l.check("Loop.Dial")
 	config := orZero(cfg)
-	o := &origin{loop: l, config: config.withDefaults(), network: network, dialed: true}
+	o := &origin{loop: l, config: config.withDefaults(), network: network, dialed: true, survives: config.SurviveShutdown}
 	if host, _, err := net.SplitHostPort(addr); err == nil && network != "unix" {
 		o.host = hostOrLocal(host)
 	}

@@ -1,14 +1,13 @@
 package http1
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	calls "github.com/evloop/evloop/reactor/http1/internal/client"
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/promise"
 )
 
@@ -16,9 +15,9 @@ import (
 // cut short matches [io.ErrUnexpectedEOF], and every timeout [context.DeadlineExceeded].
 var (
 	// ErrBadReply means that a reply was malformed, ambiguous, or past a limit. The text says which.
-	ErrBadReply = errors.New("http1: bad reply")
+	ErrBadReply = stream.ErrBadReply
 	// ErrClientBusy means that a request was not sent, as all connections to its server were in use.
-	ErrClientBusy = errors.New("http1: all connections to the server are in use")
+	ErrClientBusy = calls.ErrBusy
 )
 
 // ClientConfig holds a client's limits. A zero field takes its default, and a negative one
@@ -27,6 +26,8 @@ type ClientConfig struct {
 	// Dial configures new connections. Its TLS serves https URLs only, and if nil trusts the
 	// system's roots. Its Timeout is 10 s by default, and its IdleTimeout is not used.
 	Dial reactor.DialConfig
+	// DisableHTTP2 has https URLs use HTTP/1.1, whatever the server offers. It does not affect h2c URLs.
+	DisableHTTP2 bool
 
 	// MaxConns bounds the connections to one origin. Default 16,384. Further requests wait, in order.
 	MaxConns int
@@ -48,63 +49,46 @@ type ClientConfig struct {
 	// IdleTimeout closes a connection that has not been used for this long, or sooner if the
 	// server's Keep-Alive header says so. Default 60 s.
 	IdleTimeout time.Duration
+	// MaxLifetime is for how long a connection takes new requests. The next one then looks the server's name up
+	// again, and so follows a change of address. Requests in flight are not cut. Default 5 min.
+	MaxLifetime time.Duration
 }
 
-// resolved returns a copy in which every limit is positive.
-func (c *ClientConfig) resolved() ClientConfig {
-	var r ClientConfig
-	if c != nil {
-		r = *c
-	}
-	resolve(&r.MaxConns, 16<<10, math.MaxInt)
-	resolve(&r.MaxWaiting, 16<<10, math.MaxInt)
-	resolve(&r.MaxIdle, 1<<10, math.MaxInt)
-	resolve(&r.MaxHeader, 64<<10, math.MaxInt)
-	resolve(&r.MaxBody, 16<<20, math.MaxInt)
-	resolve(&r.Timeout, time.Minute, never)
-	resolve(&r.IdleTimeout, time.Minute, never)
-	r.Dial.Timeout = cmp.Or(max(r.Dial.Timeout, 0), 10*time.Second)
-	r.Dial.MaxQueued = cmp.Or(max(r.Dial.MaxQueued, 0), 64<<20) // It also bounds what a call writes before it is connected.
-	r.Dial.IdleTimeout = 0
-	r.Dial.TLS = cmp.Or(r.Dial.TLS.Clone(), new(tls.Config))
-	r.Dial.TLS.NextProtos = []string{"http/1.1"}
-	return r
-}
-
-// A Client makes HTTP/1.1 requests on one loop, and keeps their connections for the next. Its
-// methods must be called on the loop's goroutine. It follows no redirect, keeps no cookie,
-// and decompresses nothing.
+// A Client makes HTTP requests on one loop, and keeps their connections for the next. Its methods must be called
+// on the loop's goroutine. It follows no redirect, keeps no cookie, and decompresses nothing.
 //
-// If a kept connection turns out to be dead before any of the reply has come, a request whose
-// method is idempotent is repeated once, on a new one. No other request is ever repeated.
+// It speaks HTTP/2 to an https server that offers it, and to an h2c URL. Calls then share a connection, up to the
+// server's limit. Otherwise it speaks HTTP/1.1.
+//
+// A request is sent again in two cases. If an HTTP/2 server says that it has not processed the request, as when it
+// restarts, the method does not matter. If a kept connection turns out to be dead before any of the reply has come,
+// a GET, HEAD, OPTIONS, TRACE, PUT or DELETE is repeated once.
 //
 // A call keeps the loop alive, and goes on through the grace of a shutdown. An idle connection
 // does neither, so a Client needs no closing.
-type Client struct {
-	loop    *reactor.Loop
-	cfg     ClientConfig
-	origins map[endpoint]*origin // those that have a connection
-	idle    []*link              // the one that was used last is last
-}
+type Client struct{ client *calls.Client }
 
 // NewClient returns a client on l. It copies cfg; nil means the defaults.
 func NewClient(l *reactor.Loop, cfg *ClientConfig) *Client {
-	return &Client{loop: l, cfg: cfg.resolved(), origins: map[endpoint]*origin{}}
+	if cfg == nil {
+		cfg = new(ClientConfig)
+	}
+	return &Client{calls.New(l, calls.Config(*cfg))}
 }
 
 // Do sends req. done runs exactly once, on the loop, after Do has returned: with the reply,
 // whatever its status, when all of it has arrived, or else with a [*url.Error].
 // The call is cancelled when ctx ends.
 func (c *Client) Do(ctx context.Context, req ClientRequest, done func(*Reply, error)) *Call {
-	c.loop.CheckGoroutine("http1.Client.Do")
+	c.client.Loop().CheckGoroutine("http1.Client.Do")
 	if done == nil {
 		panic("http1: Client.Do needs a done function")
 	}
-	call := &Call{loop: c.loop, req: req, done: done, cfg: &c.cfg}
-	call.trip.to = call
-	if err := call.start(ctx, c); err != nil {
-		call.finish(err)
-	}
+	call := new(Call)
+	call.call.Start(ctx, c.client, calls.Request{
+		Method: req.Method, URL: req.URL, Header: req.Header, Body: req.Body,
+		StreamBody: req.StreamBody, StreamReply: req.OnBody != nil,
+	}, &callbacks{req: req, done: done})
 	return call
 }
 
@@ -112,9 +96,9 @@ func (c *Client) Do(ctx context.Context, req ClientRequest, done func(*Reply, er
 // A streamed request needs the [Call], and so needs Do.
 func (c *Client) Fetch(ctx context.Context, req ClientRequest) *promise.Promise[*Reply] {
 	if req.StreamBody {
-		return promise.Rejected[*Reply](c.loop, errors.New("http1: Fetch cannot stream a request's body; use Do"))
+		return promise.Rejected[*Reply](c.client.Loop(), errors.New("http1: Fetch cannot stream a request's body; use Do"))
 	}
-	p, fulfil, reject := promise.New[*Reply](c.loop)
+	p, fulfil, reject := promise.New[*Reply](c.client.Loop())
 	call := c.Do(ctx, req, func(reply *Reply, err error) {
 		if err != nil {
 			reject(err)

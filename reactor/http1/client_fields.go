@@ -16,9 +16,6 @@ type Fields struct {
 	encodingSet bool // the program has added a Content-Encoding, which so describes a body of its own
 }
 
-// copyFields takes fields out of a buffer that will be used again.
-func copyFields(lines []byte) Fields { return Fields{lines: slices.Clone(lines)} }
-
 // Get returns the first value of a field, or "".
 func (f Fields) Get(name string) string {
 	value, _, _ := f.lines.Find(name)

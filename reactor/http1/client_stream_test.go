@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	calls "github.com/evloop/evloop/reactor/http1/internal/client"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -140,7 +141,7 @@ func TestExpectHoldsTheBodyBack(t *testing.T) {
 		call = c.do(ClientRequest{Method: "POST", URL: "/", Header: expect, Body: []byte("abc")})
 		start := time.Now()
 		v = c.accept().answer("/", sizedReply("late"))
-		assert.Equal(t, continueWait, time.Since(start))
+		assert.Equal(t, calls.ContinueWait, time.Since(start))
 		call.ok("late")
 
 		call, written = c.upload("abc", expect)
@@ -178,7 +179,7 @@ func TestTheTimeoutRunsOnlyAgainstAServerThatCouldAct(t *testing.T) {
 
 func TestAPausedReplyHoldsTheServerBackAndLosesNothing(t *testing.T) {
 	text := pattern(1 << 20)
-	withCaller(t, nil, func(t *testing.T, c *caller) {
+	withCaller(t, &ClientConfig{MaxLifetime: -1}, func(t *testing.T, c *caller) {
 		var got strings.Builder
 		var call *result
 		call = c.do(ClientRequest{URL: "/", OnBody: func(piece []byte) {

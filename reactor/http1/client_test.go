@@ -355,11 +355,3 @@ func TestFieldsAreValues(t *testing.T) {
 	assert.Equal(t, map[string]string{"ONE": "first"}, maps.Collect(b.All()))
 	assert.Panics(t, func() { a.Add("a b", "") })
 }
-
-func TestAZoneIsDialedButNotSentAsTheHost(t *testing.T) {
-	u, err := url.Parse("http://[fe80::1%25Eth0]:81")
-	require.NoError(t, err)
-	at, err := endpointOf(u)
-	require.NoError(t, err)
-	assert.Equal(t, "[fe80::1%Eth0]:81 [fe80::1]:81", at.addr+" "+hostOf(u))
-}

@@ -1,10 +1,10 @@
 package http1
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/evloop/evloop/reactor"
+	calls "github.com/evloop/evloop/reactor/http1/internal/client"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange"
+	"github.com/evloop/evloop/reactor/http1/internal/proxy"
 )
 
 // ProxyConfig configures [NewProxy]. The hooks run on the loop, and any may be nil.
@@ -18,8 +18,9 @@ type ProxyConfig struct {
 	Rewrite func(out *ProxyRequest, r *Request)
 
 	// ModifyReply may change a reply's Status and Header before they are passed on. If it sets Body,
-	// that takes the place of the upstream's. It sees the proxy's own 502, 503 and 504 too, whose
-	// Body is already set. A 101 keeps its status. The framing is the server's to write.
+	// that takes the place of the upstream's. The upstream's Content-Encoding is then dropped, and one that the
+	// hook sets is kept. The hook also sees the proxy's own replies, such as 502, whose Body is already set, but
+	// not its failures of gRPC calls. A 101 keeps its status. The framing is the server's to write.
 	ModifyReply func(reply *Reply, r *Request)
 
 	// KeepSlashes passes on a path with a double slash, as a store of objects needs. Otherwise the client is
@@ -43,68 +44,61 @@ type ProxyRequest struct {
 	Header Fields
 }
 
-// A proxy is what the requests of one [NewProxy] share.
-type proxy struct {
-	cfg       ProxyConfig
-	client    *Client
-	upstreams balancer
-	spare     []*relay
-	lines     []byte // where the header of each reply is put together
-}
-
 // NewProxy returns a reverse proxy, for servers on l. It copies cfg; nil means the defaults.
-// An upstream is "http://host:port" or "https://host:port", with an optional path, or "unix:/path".
-// Uploads are streamed if the server's [Config.StreamBody] says so, and replies always are.
 //
-// Each request goes to the upstream that has the fewest in flight. One that cannot be reached is left
-// out for two seconds, and another gets the request. So does another if an upstream dies with an
-// idempotent request, before any of the reply has been passed on. Otherwise the client gets 502, or
-// 504 after a timeout, or 503 past MaxWaiting; a reply that has begun is cut off so that it can tell.
+// An upstream is a URL with an optional path, which goes before each request's: "http://host:port", or
+// "https://host:port", or "h2c://host:port" for HTTP/2 without TLS, as gRPC servers speak it. A Unix socket is
+// "unix:/path" or "unix+h2c:/path". A client's protocol need not be the upstream's.
 //
-// A path with a "." or ".." segment, in any spelling, gets 400: the upstream would serve another path than
-// the one that was routed. Otherwise the target and the Host header go on as they came.
-// Hop-by-hop headers are dropped, and
-// X-Forwarded-For, -Host and -Proto are set in place of whatever the client claimed. Upgrades, 1xx
-// replies and trailers are relayed. A header that was set on the [Response] beforehand takes the place
-// of the upstream's, but for lists such as Set-Cookie and Vary, which add up.
-// A handler that has called [Response.Defer] may call the proxy later, and may end the reply itself.
+// Each request goes to the upstream that has the fewest in flight. If that cannot be reached, another gets the
+// request. So does another if an upstream dies with a GET or another idempotent request, before any of the reply has
+// been passed on. Otherwise the client gets 502, or 504 after a timeout, or 503 past MaxWaiting; a gRPC client gets
+// the status UNAVAILABLE. A reply that has begun is cut off so that the client can tell.
+//
+// The target and the Host header go on as they came. But a path with a "." or ".." segment, in any spelling, gets
+// 400, since the upstream would serve another path than the one that was routed. Headers that concern only one
+// connection are dropped. X-Forwarded-For, -Host and -Proto are set in place of whatever the client claimed, unless
+// it is one of the server's [Config.TrustedProxies]. Upgrades, 1xx replies and trailers are passed on.
+//
+// Replies are streamed. So are uploads, if the proxy is behind a [Streaming] handler such as a router, or if the
+// server's [Config.StreamBody] says so. gRPC calls always are.
+//
+// A header that was set on the [Response] beforehand takes the place of the upstream's, except that lists such as
+// Set-Cookie and Vary add up. A handler that has called [Response.Defer] may call the proxy later.
 func NewProxy(l *reactor.Loop, upstreams []string, cfg *ProxyConfig) (Handler, error) {
-	if len(upstreams) == 0 {
-		return nil, errors.New("http1: a proxy needs an upstream")
+	p, err := proxy.New(l, upstreams, cfg.internal())
+	if err != nil {
+		return nil, err
 	}
-	p := new(proxy)
-	if cfg != nil {
-		p.cfg = *cfg
-	}
-	p.client = NewClient(l, &p.cfg.ClientConfig)
-	for _, text := range upstreams {
-		u, at, err := parseUpstream(text)
-		if err != nil {
-			return nil, fmt.Errorf("http1: upstream %q: %w", text, err)
+	return relaying(func(w *Response, _ *Request) {
+		if x := w.handle().Use("http1.NewProxy's Handler"); x != nil {
+			p.Serve(x)
 		}
-		u.origin = &origin{client: p.client, at: at}
-		p.upstreams.all = append(p.upstreams.all, u)
-	}
-	return relaying(p.serve).serve, nil
+	}).serve, nil
 }
 
-func (p *proxy) serve(w *Response, _ *Request) {
-	x := w.handle().Use("http1.NewProxy's Handler")
-	if x == nil {
-		return
+// internal returns the settings in the terms of package proxy. c may be nil.
+func (c *ProxyConfig) internal() (cfg proxy.Config) {
+	if c == nil {
+		return cfg
 	}
-	if !x.Blank() {
-		panic("http1: the proxy was given a reply that has already begun")
+	cfg.Client, cfg.KeepSlashes = calls.Config(c.ClientConfig), c.KeepSlashes
+	if rewrite := c.Rewrite; rewrite != nil {
+		cfg.Rewrite = func(req proxy.Request, h *exchange.Handle) proxy.Request {
+			out := &ProxyRequest{Method: req.Method, Target: req.Target, Header: Fields{lines: req.Header}}
+			rewrite(out, (*Request)(h))
+			return proxy.Request{Method: out.Method, Target: out.Target, Header: out.Header.lines}
+		}
 	}
-	if !x.AdmitStream() {
-		return
+	if modify := c.ModifyReply; modify != nil {
+		cfg.ModifyReply = func(given proxy.Reply, h *exchange.Handle) proxy.Reply {
+			reply := &Reply{Status: given.Status, Header: Fields{lines: given.Header}, Body: given.Body}
+			modify(reply, (*Request)(h))
+			return proxy.Reply{Status: reply.Status, Header: reply.Header.lines, Body: reply.Body, Encoded: reply.Header.encodingSet}
+		}
 	}
-	// The client's next request waits, so that a pipeline cannot take more of the pool than one connection.
-	x.Reserve()
-	x.SetVerbatim()
-	r := p.newRelay(w, x)
-	x.Delegate(r)
-	if r.prepare() {
-		r.tryNext()
+	if onError := c.OnError; onError != nil {
+		cfg.OnError = func(h *exchange.Handle, err error) { onError((*Request)(h), err) }
 	}
+	return cfg
 }

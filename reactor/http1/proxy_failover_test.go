@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
+	"github.com/evloop/evloop/reactor/http1/internal/proxy"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -53,12 +54,12 @@ func TestUpstreamsTakeTurnsAndADeadOneIsTriedAgainLater(t *testing.T) {
 		require.NoError(t, g.up[1].ln.Close())
 		assert.Equal(t, "acacac", c.poll(6))
 		assert.Len(t, g.failures, 1)
-		pass(restTime)
+		pass(proxy.RestTime)
 		assert.Equal(t, "acacac", c.poll(6))
 		assert.Len(t, g.failures, 2)
 
 		nameServer(backendAt(t, "tcp", g.up[1].ln.Addr().String()), "b")
-		pass(restTime)
+		pass(proxy.RestTime)
 		assert.Equal(t, "abcabc", c.poll(6))
 	})
 }
@@ -80,7 +81,7 @@ func TestOnlyOneRequestAtATimeWaitsForAnUnreachableUpstream(t *testing.T) {
 		s.dial().send(get("/first"))
 		pass(10 * time.Second)
 		b.accept().answer("/first")
-		pass(restTime)
+		pass(proxy.RestTime)
 		for range 5 {
 			s.dial().send(get("/"))
 		}
@@ -109,14 +110,14 @@ func TestAnotherUpstreamTakesOverOnlyWhereThatIsSafe(t *testing.T) {
 	}{
 		"before the reply":    {get("/"), "", time.Second, "second"},
 		"in the head":         {get("/"), "HTTP/1.1 2", time.Second, "second"},
-		"in the body":         {get("/"), half, holdTime - 1, "second"},
+		"in the body":         {get("/"), half, proxy.HoldTime - 1, "second"},
 		"between chunks":      {get("/"), chunkedReply("First: 1") + inChunk("first"), 0, "second"},
 		"a PUT":               {requestText("PUT", "/", "Content-Length: 1") + "a", half, 0, "second"},
 		"a POST":              {post("/", "a"), "", 0, "Bad Gateway\n"},
 		"a POST, in the body": {post("/", "a"), half, 0, "first, cut"},
 		"after a bad reply":   {get("/"), "nonsense", 0, "Bad Gateway\n"},
 		"after a timeout":     {get("/"), "", 2 * time.Minute, "Gateway Timeout\n"},
-		"after the hold":      {get("/"), half, holdTime, "first, cut"},
+		"after the hold":      {get("/"), half, proxy.HoldTime, "first, cut"},
 		"after an event":      {get("/"), chunkedReply("Content-Type: text/event-stream") + inChunk("first"), 0, "first, cut"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -142,13 +143,13 @@ func TestAnotherUpstreamTakesOverOnlyWhereThatIsSafe(t *testing.T) {
 }
 
 func TestARequestThatKillsUpstreamsIsGivenUp(t *testing.T) {
-	withGateway(t, gatewayPlan{backends: maxLosses + 1}, func(t *testing.T, g *gateway) {
+	withGateway(t, gatewayPlan{backends: proxy.MaxLosses + 1}, func(t *testing.T, g *gateway) {
 		c := g.dial().send(get("/"))
-		for _, b := range g.up[:maxLosses] {
+		for _, b := range g.up[:proxy.MaxLosses] {
 			b.accept().answer("/").crash()
 		}
 		c.fails(http.StatusBadGateway)
-		assert.Zero(t, g.up[maxLosses].dialed())
+		assert.Zero(t, g.up[proxy.MaxLosses].dialed())
 	})
 }
 
@@ -193,7 +194,7 @@ func TestAHoldEndsWithItsReply(t *testing.T) {
 		v.send(sizedReply("one"))
 		c.ok("one")
 
-		pass(restTime)
+		pass(proxy.RestTime)
 		c.send(get("/2"))
 		g.accept().answer("/2", start).send("0\r\n\r\n")
 		c.ok("a")

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/http1/internal/proxy"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
 
@@ -59,7 +60,7 @@ func (l *ledger) serveUnreliably(t *testing.T, c net.Conn, random *rand.Rand) {
 		if random.IntN(8) == 0 {
 			return
 		}
-		time.Sleep([]time.Duration{0, 0, 0, holdTime, 2 * time.Second}[random.IntN(5)])
+		time.Sleep([]time.Duration{0, 0, 0, proxy.HoldTime, 2 * time.Second}[random.IntN(5)])
 		_, _ = io.WriteString(c, reply[cut:])
 		if _, err := io.Copy(io.Discard, req.Body); err != nil {
 			return

@@ -7,11 +7,8 @@ import (
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
-// The faults that only a reply can have.
-var (
-	ErrStatusLine = malformed("the status line must be HTTP/1.1, a space and a status from 100 to 999")
-	ErrSwitch     = malformed("a 101 must name, in Upgrade, a protocol that was asked for, and say Connection: upgrade")
-)
+// ErrStatusLine is the fault that only a reply can have.
+var ErrStatusLine = malformed("the status line must be HTTP/1.1, a space and a status from 100 to 999")
 
 // A ReplyHead parses a status line and header section. Like a [RequestHead], it keeps offsets, and its outcome is
 // the same however the input is split. It accepts what RFC 9112 has a client accept and a server refuse: folded

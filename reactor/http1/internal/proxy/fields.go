@@ -1,14 +1,12 @@
-package http1
+package proxy
 
 import (
 	"bytes"
 
-	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
-	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
-// A fieldKind is a set of the fields that a proxy does not simply pass on.
+// A fieldKind is a set of the fields that a proxy has to notice, or does not pass on.
 type fieldKind uint16
 
 const (
@@ -21,6 +19,7 @@ const (
 	expectField
 	forwardedField // a claim about the client, which only a proxy may make
 	dateField
+	typeField
 
 	notInReplies  = hopField | connectionField | teField | lengthField
 	notInRequests = notInReplies | hostField | expectField | forwardedField
@@ -34,6 +33,7 @@ var specialFields = func() (byLength [len("Proxy-Authorization") + 1][]specialFi
 		{"Proxy-Authorization", hopField}, {"Transfer-Encoding", hopField}, {"Upgrade", hopField},
 		{"Connection", connectionField}, {"TE", teField}, {"Content-Length", lengthField}, {"Trailer", trailerField},
 		{"Host", hostField}, {"Expect", expectField}, {"Forwarded", forwardedField}, {"Date", dateField},
+		{"Content-Type", typeField},
 	} {
 		byLength[len(f.name)] = append(byLength[len(f.name)], f)
 	}
@@ -70,11 +70,12 @@ func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []b
 		var name, value []byte
 		name, value, fields = fields.Cut()
 		kind := kindOf(name)
-		if seen |= kind; kind == connectionField {
+		seen |= kind
+		if kind == connectionField {
 			named = addOptions(named, value)
 		}
 		if kind&dropped == 0 {
-			dst = append(append(append(append(dst, name...), ": "...), value...), httpwire.CRLF...)
+			dst = append(append(append(append(dst, name...), ": "...), value...), "\r\n"...)
 		}
 	}
 	if named != nil {
@@ -112,29 +113,15 @@ func removeNamed(fields message.Fields, named map[string]bool) message.Fields {
 	return kept
 }
 
-// appendForwarded adds X-Forwarded-For and -Proto to dst.
-func appendForwarded(dst []byte, client *stream.Peer) []byte {
-	if client.Addr.IsValid() { // The client of a Unix socket has no address.
-		dst = append(client.Addr.AppendTo(append(dst, "X-Forwarded-For: "...)), httpwire.CRLF...)
-	}
-	if client.Secure {
-		return append(dst, "X-Forwarded-Proto: https\r\n"...)
-	}
-	return append(dst, "X-Forwarded-Proto: http\r\n"...)
-}
-
-// describeContent lists the fields that a handler sets for the upstream's reply, and that are wrong for an error.
-var describeContent = []string{
-	"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "ETag", "Last-Modified",
-	"Content-Type", "Content-Encoding", "Content-Disposition", "Location",
-}
-
 // addingUp lists the fields whose lines add up, so that those of a handler and of an upstream both count.
 var addingUp = []byte("Set-Cookie, Vary, Link, Via, Server-Timing, WWW-Authenticate, Trailer, Cache-Status, Proxy-Status, " +
 	"Content-Security-Policy, Content-Security-Policy-Report-Only, Access-Control-Expose-Headers")
 
 // removePreset takes out of fields, in place, the lines that would double one of preset.
 func removePreset(fields, preset message.Fields) message.Fields {
+	if len(preset) == 0 {
+		return fields
+	}
 	kept := fields[:0]
 	for len(fields) > 0 {
 		name, value, rest := fields.Cut()
