@@ -73,7 +73,7 @@ func (w *responseWriter) Write(p []byte) (n int, err error) {
 	if w.err != nil {
 		return 0, w.err
 	}
-	if err := exchange.CheckBody(w.status, w.sized, w.room, int64(len(p))); err != nil {
+	if err := exchange.CheckBody(message.Bodiless(w.status), w.sized, w.room, int64(len(p))); err != nil {
 		return 0, err
 	}
 	w.room -= int64(len(p))

@@ -13,25 +13,14 @@ import (
 type delivery uint8
 
 const (
-	noBody   delivery = iota
-	gathered          // They are put together, and a handler runs when the last has come.
-	offered           // The handler runs at once. It may take them one by one, or have them gathered.
-	streamed          // They go one by one to whoever takes them.
+	gathered delivery = iota // They are put together, and a handler runs when the last has come.
+	offered                  // The handler runs at once. It may take them one by one, or have them gathered.
+	streamed                 // They go one by one to whoever takes them.
 )
 
 // inbound is the state of a request's body.
 type inbound struct {
-	whole []byte
-	*arrival
-
-	delivery delivery
-	complete bool
-	borrowed bool // whole is in the wire's buffer
-	owned    bool // whole has an array of its own, which is never used again
-}
-
-// An arrival is the rest of inbound, which only a request with a body needs.
-type arrival struct {
+	whole       []byte
 	trailers    message.Fields
 	then        func(*Handle)                 // the handler that waits for a gathered body
 	taker       func(piece []byte, last bool) // of a streamed body
@@ -42,28 +31,32 @@ type arrival struct {
 	received int64
 	lately   int // bytes since the timer was last started again
 
+	delivery delivery
+	complete bool
+	borrowed bool // whole is in the wire's buffer
+	owned    bool // whole has an array of its own, which is never used again
 	caughtUp bool // the body did not all come with the head
 	paused   bool
 	untimed  bool
 	broken   bool // the client has gone, so a pause would hold nobody back
 }
 
-func (b *inbound) memory() (bytes int) {
-	if b.owned {
-		bytes = cap(b.whole)
+func (b *inbound) memory() int {
+	switch {
+	case b == nil:
+		return 0
+	case b.owned:
+		return cap(b.trailers) + cap(b.whole)
 	}
-	if b.arrival != nil {
-		bytes += cap(b.trailers)
-	}
-	return bytes
+	return cap(b.trailers)
 }
 
 // MayGather reports whether the body is still to come, and nobody has yet decided that it is streamed.
-func (x *Exchange) MayGather() bool { return x.body.delivery == offered }
+func (x *Exchange) MayGather() bool { return x.body != nil && x.body.delivery == offered }
 
 // Gather collects the whole body, and then continues with the handler then. [Exchange.MayGather] must be true.
 func (x *Exchange) Gather(then func(*Handle)) {
-	b := &x.body
+	b := x.body
 	b.delivery, b.then, x.reply.deferred = gathered, then, true
 	if x.withinLimit() {
 		x.invite()
@@ -82,10 +75,10 @@ func (x *Exchange) AdmitStream() bool {
 }
 
 // Streamed reports whether the body comes piece by piece.
-func (x *Exchange) Streamed() bool { return x.body.delivery >= offered }
+func (x *Exchange) Streamed() bool { return x.body != nil && x.body.delivery >= offered }
 
 // HasBody reports whether the request has a body, even an empty one.
-func (x *Exchange) HasBody() bool { return x.body.delivery != noBody }
+func (x *Exchange) HasBody() bool { return x.body != nil }
 
 // LimitBody gives the request a limit of its own, in place of the server's. It refuses a body that is known to be
 // larger, and then returns false.
@@ -99,7 +92,7 @@ func (x *Exchange) LimitBody(limit int64) bool {
 
 // withinLimit refuses the request, and returns false, if its body is known to be too large.
 func (x *Exchange) withinLimit() bool {
-	b, limit := &x.body, x.server.cfg.MaxBody
+	b, limit := x.body, x.server.cfg.MaxBody
 	switch {
 	case b.limit != 0:
 		limit = b.limit - 1
@@ -125,14 +118,19 @@ func (x *Exchange) invite() {
 }
 
 // WholeBody returns a body that is not streamed. Its bytes are valid until the running callback returns.
-func (x *Exchange) WholeBody() []byte { return x.body.whole }
+func (x *Exchange) WholeBody() []byte {
+	if !x.HasBody() {
+		return nil
+	}
+	return x.body.whole
+}
 
 // OwnBody returns a body that is not streamed, in bytes that are the caller's to keep.
 func (x *Exchange) OwnBody() []byte {
-	if b := &x.body; b.whole != nil && !b.owned {
+	if b := x.body; b != nil && b.whole != nil && !b.owned {
 		b.whole, b.owned, b.borrowed = bytes.Clone(b.whole), true, false
 	}
-	return x.body.whole
+	return x.WholeBody()
 }
 
 // Trailers returns the fields that followed the body, once that has ended. They are never written to again.
@@ -148,7 +146,7 @@ func (x *Exchange) Trailers() message.Fields {
 func (x *Exchange) TakeBody(fn func(piece []byte, last bool)) {
 	switch {
 	case !x.Streamed():
-		x.callSoon(func() { fn(x.body.whole, true) })
+		x.callSoon(func() { fn(x.WholeBody(), true) })
 	case x.AdmitStream():
 		x.body.taker = fn
 		x.invite()
@@ -178,7 +176,7 @@ func (x *Exchange) LiftBodyTimeout() {
 
 // wantsBody reports whether x can take more of its body, if only to discard it.
 func (x *Exchange) wantsBody() bool {
-	b := &x.body
+	b := x.body
 	return b.delivery == gathered || x.Ended() || b.taker != nil && (!b.paused || b.broken)
 }
 
@@ -194,7 +192,7 @@ func (x *Exchange) regulateBody() {
 // timeBody runs BodyTimeout for as long as we are waiting for the client, and only then.
 // It does not start before OnCaughtUp, as most bodies have ended by then.
 func (x *Exchange) timeBody() {
-	b, limit := &x.body, x.server.wires.BodyTimeout
+	b, limit := x.body, x.server.wires.BodyTimeout
 	switch {
 	case x.Ended() || !x.wantsBody() || b.untimed || limit == stream.Never:
 		b.stopTimer()
@@ -206,10 +204,10 @@ func (x *Exchange) timeBody() {
 	}
 }
 
-func (a *arrival) stopTimer() {
-	if a.timer != nil {
-		a.timer.Stop()
-		a.timer = nil
+func (b *inbound) stopTimer() {
+	if b.timer != nil {
+		b.timer.Stop()
+		b.timer = nil
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 // DefaultType is the header of a body whose handler has given it no type.
 const DefaultType = "Content-Type: text/plain; charset=utf-8\r\n"
 
+const dateSize = len("Date: " + http.TimeFormat + "\r\n")
+
 // defaultFields are the headers that a server adds to replies: Date, and then DefaultType.
 // The clock is read at most once a turn, and the date is formatted at most once a second.
 type defaultFields struct {
@@ -29,14 +31,14 @@ func (d *defaultFields) get(withDate, withType bool) message.Fields {
 		d.turn = turn
 		d.refresh()
 	}
-	from, to := 0, len(d.lines)
-	if !withDate {
-		from = len(d.lines) - len(DefaultType)
-	}
+	lines := d.lines
 	if !withType {
-		to -= len(DefaultType)
+		lines = lines[:dateSize]
 	}
-	return d.lines[from:to]
+	if !withDate {
+		lines = lines[dateSize:]
+	}
+	return lines
 }
 
 func (d *defaultFields) refresh() {

@@ -28,23 +28,28 @@ type Exchange struct {
 	server *Server
 	stream stream.Served // nil once it has been released
 	handle *Handle
+	head   *message.Head // the wire's, or else ownHead
+	reply  reply
 
-	head     message.Head
-	store    []byte // where the head and a short body are copied to
-	pattern  string // of the route that matched
-	upstream string // that a proxy passed the request on to
-	body     inbound
-	reply    reply
+	ownHead message.Head
+	store   []byte // where the head's bytes and a short body are copied to
 
+	state
+}
+
+// state is the part of an exchange that each request begins with zeroed.
+type state struct {
+	body  *inbound // nil if the request has none
 	extra *extra
 	owner Delegate
 	cause error // the first thing that went wrong
-	taken int64 // how much body the stream has taken
-	lent  int   // what the owner holds in memory for this exchange
+
+	pattern  string // of the route that matched
+	upstream string // that a proxy passed the request on to
+	taken    int64  // how much body the stream has taken
+	lent     int    // what the owner holds in memory for this exchange
 
 	progress  progress
-	isHead    bool // the method is HEAD
-	copied    bool // the head is in store
 	running   bool // a handler has been called, and has not yet returned
 	outlives  bool // the reply has been deferred at some time, so its handle may be used after it
 	kept      bool // user code may read the request after the end, so the exchange is not used again
@@ -99,11 +104,10 @@ func (x *Exchange) Continue(handler func(*Handle)) {
 		return
 	}
 	x.run(handler)
-	switch r := &x.reply; {
-	case !r.deferred:
-		x.end()
-	case !x.Ended():
+	if x.reply.deferred {
 		x.awaitEnd()
+	} else {
+		x.end()
 	}
 	x.advance()
 	if x.progress != closed {
@@ -124,12 +128,15 @@ func (x *Exchange) run(handler func(*Handle)) {
 	x.running = false
 }
 
-// awaitEnd follows a handler that has left its reply open.
+// awaitEnd follows a handler that has deferred its reply.
 func (x *Exchange) awaitEnd() {
+	if x.Ended() {
+		return
+	}
 	if x.gathered() >= ReplyBuffer {
 		x.commit()
 	}
-	if x.reply.closes && x.progress != closed {
+	if x.reply.closes {
 		x.stream.Reserve() // Nothing that follows on the connection would be answered.
 	}
 	if x.server.loop.ShuttingDown() {
@@ -201,7 +208,9 @@ func (x *Exchange) fail(why *message.Refusal) {
 		return
 	}
 	x.dropReply(why)
-	x.reply = reply{status: why.Status, life: ended}
+	x.reply.restart()
+	x.reply.setStatus(why.Status)
+	x.reply.life = ended
 	x.reply.written = int64(len(why.Reason) + 1)
 	x.reply.body.add(&x.server.pool, []byte(why.Reason+"\n"))
 	if why.Status == http.StatusServiceUnavailable {
@@ -241,11 +250,11 @@ func (x *Exchange) keep() {
 
 // copyRequest moves the request out of the wire's buffer, if it is still there.
 func (x *Exchange) copyRequest() {
-	if !x.copied {
-		x.copied = true
-		x.store = x.head.MoveTo(slices.Grow(x.store, x.head.Size()))
+	if x.head != &x.ownHead {
+		x.ownHead, x.head = *x.head, &x.ownHead
+		x.store = x.head.MoveTo(slices.Grow(x.store[:0], x.head.Size()))
 	}
-	if b := &x.body; b.borrowed {
+	if b := x.body; b != nil && b.borrowed {
 		b.borrowed = false
 		from := len(x.store)
 		x.store = append(x.store, b.whole...)

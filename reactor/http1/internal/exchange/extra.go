@@ -23,7 +23,7 @@ type extra struct {
 	filtering *filtering // nil unless a filter has asked for the body
 	interims  []interim
 	takeOver  func(c *reactor.Conn, sentAhead string)
-	filtered  bool // the filters have seen the head
+	headShown bool // the filters have seen the head
 	headless  bool // takeOver gets the connection with no head sent
 
 	handlers int // how often Continue has been called

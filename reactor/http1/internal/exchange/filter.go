@@ -45,7 +45,7 @@ func (x *Exchange) AddFilter(f Filter) {
 }
 
 func (x *Exchange) filtering() *filtering {
-	if x.extra == nil {
+	if !x.reply.filtered {
 		return nil
 	}
 	return x.extra.filtering
@@ -94,7 +94,7 @@ func (x *Exchange) filterHead() error {
 		head.Length = length
 	}
 	switching, filters := head.Status == http.StatusSwitchingProtocols, e.filters
-	e.filters, e.filtered = nil, true
+	e.filters, e.headShown = nil, true
 
 	var writers []io.WriteCloser
 	var last *link
@@ -114,12 +114,12 @@ func (x *Exchange) filterHead() error {
 	}
 	if !switching {
 		CheckStatus(head.Status)
-		r.status = head.Status
+		r.setStatus(head.Status)
 	}
 	x.replaceHeader(head.Header)
 	if writers != nil {
 		e.filtering = &filtering{source: r.body, writers: writers}
-		last.to, r.body = &sink{x, e.filtering}, queue{}
+		last.to, r.body, r.filtered = &sink{x, e.filtering}, queue{}, true
 	}
 	if writers != nil && !x.sendsBody() {
 		e.filtering.source.drop(x, nil)

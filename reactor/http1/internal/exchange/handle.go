@@ -2,6 +2,8 @@ package exchange
 
 import (
 	"fmt"
+
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
 // A Handle is how user code knows an exchange: it is the public Request and Response. An exchange is used again for
@@ -9,7 +11,14 @@ import (
 type Handle struct{ x *Exchange }
 
 // noExchange is what the zero Handle reads from. Nothing writes to it.
-var noExchange = Exchange{progress: closed, reply: reply{life: ended}, outlives: true}
+var noExchange = standIn(nil, true)
+
+// standIn returns an exchange that has ended, and has an empty request.
+func standIn(s *Server, outlives bool) *Exchange {
+	x := &Exchange{server: s, head: new(message.Head), state: state{progress: closed, outlives: outlives}}
+	x.reply.life = ended
+	return x
+}
 
 // Open returns the exchange while its reply can still be added to, or else nil.
 func (h *Handle) Open() *Exchange {
@@ -22,10 +31,12 @@ func (h *Handle) Open() *Exchange {
 // Use is Open for an exported method. It also reports a caller that is on the wrong goroutine, or that has
 // forgotten to defer the reply.
 func (h *Handle) Use(method string) *Exchange {
-	x := h.Late(method)
-	if x.Ended() {
+	x := h.x
+	if x == nil || x.Ended() {
+		h.Late(method)
 		return nil
 	}
+	x.server.loop.CheckGoroutine(method)
 	return x
 }
 
@@ -33,7 +44,7 @@ func (h *Handle) Use(method string) *Exchange {
 func (h *Handle) Late(method string) *Exchange {
 	x := h.x
 	if x == nil {
-		return &noExchange
+		return noExchange
 	}
 	x.server.loop.CheckGoroutine(method)
 	if x.Ended() && !x.running && !x.outlives {
@@ -44,21 +55,17 @@ func (h *Handle) Late(method string) *Exchange {
 
 // Read returns the exchange for a look at its request. That is empty if the exchange has gone on to another.
 func (h *Handle) Read() *Exchange {
-	x := h.x
-	if x == nil {
-		return &noExchange
+	if h.x == nil || h.x.gone() {
+		return h.Late("a method of http1.Request")
 	}
-	if x == &x.server.forgotten {
-		h.reportLate("a method of http1.Request")
-	}
-	return x
+	return h.x
 }
 
 // reportLate reports the first late use of h.
 func (h *Handle) reportLate(method string) {
 	s := h.x.server
-	if h.x == &s.forgotten {
-		h.x = &s.finished
+	if h.x == s.forgotten {
+		h.x = s.finished
 	} else {
 		h.x.outlives = true
 	}

@@ -50,19 +50,18 @@ func (x *Exchange) retire(cause error) {
 	x.answered = x.progress != unsent
 	x.progress, x.reply.life = closed, max(x.reply.life, ended)
 	x.dropReply(cause)
-	if x.HasBody() {
+	if x.body != nil {
 		x.body.stopTimer()
+	}
+	if !x.kept && !x.running && !s.wires.Timed {
+		x.recycle()
+		return
 	}
 	if x.running {
 		x.keep()
 	}
-	if !x.kept && !s.wires.Timed {
-		x.stream.Release()
-		x.recycle()
-		return
-	}
-	if !x.kept && x.body.borrowed {
-		x.body.whole, x.body.borrowed = nil, false
+	if b := x.body; !x.kept && b != nil && b.borrowed {
+		b.whole, b.borrowed = nil, false
 	}
 	x.copyRequest()
 	x.stream.Hold(0, 0)
@@ -75,9 +74,12 @@ func (x *Exchange) retire(cause error) {
 
 // report tells of the exchanges that have ended. It runs only where user code may.
 func (s *Server) report() {
-	if len(s.unreported) == 0 {
-		return
+	if len(s.unreported) > 0 {
+		s.reportEach()
 	}
+}
+
+func (s *Server) reportEach() {
 	for i := 0; i < len(s.unreported); i++ { // An OnDone function may end more.
 		x := s.unreported[i]
 		s.unreported[i] = nil
@@ -104,14 +106,14 @@ func (x *Exchange) report() {
 		x.tell(func() { s.cfg.OnDone(x.handle, outcome) })
 	}
 	if !x.kept {
-		x.stream.Release()
 		x.recycle()
 		return
 	}
 	// Whoever keeps the handle can read the request, and needs nothing else.
 	e := x.more()
 	e.onDrain, e.onAbort, e.onShutdown, e.onDone, e.filters = nil, nil, nil, nil, nil
-	e.outcome, e.conn, x.reply = new(outcome), x.stream.Conn(), reply{life: ended}
+	e.outcome, e.conn = new(outcome), x.stream.Conn()
+	x.reply.header, x.reply.trailers, x.reply.body = nil, nil, queue{}
 	x.releaseStream()
 }
 
@@ -153,10 +155,15 @@ func (x *Exchange) releaseStream() {
 // recycle cuts user code off from x, and keeps x for a later request.
 func (x *Exchange) recycle() {
 	s := x.server
+	x.stream.Release()
+	if x.body != nil {
+		*x.body = inbound{}
+		s.pool.spare, x.body = x.body, nil
+	}
 	if x.outlives {
-		x.handle.x = &s.finished
+		x.handle.x = s.finished
 	} else {
-		x.handle.x = &s.forgotten
+		x.handle.x = s.forgotten
 	}
 	s.pool.put(x)
 }

@@ -12,44 +12,38 @@ const (
 // A pool keeps what one request has finished with for the next.
 type pool struct {
 	exchanges []*Exchange
-	spare     *arrival
+	spare     *inbound
 	large     []byte // for a reply's body
 	piece     []byte // for a string that a filter is given as bytes
 }
 
-// get returns an empty exchange. It is cleared only now, so that the calls which ended its last use could still
-// look at it as they returned.
-func (p *pool) get() *Exchange {
+// get returns an exchange that still has to be cleared. That is left until now, so that the calls which ended its
+// last use could look at it as they returned.
+func (p *pool) get(s *Server) *Exchange {
 	last := len(p.exchanges) - 1
 	if last < 0 {
-		return new(Exchange)
+		return &Exchange{server: s}
 	}
 	x := p.exchanges[last]
 	p.exchanges = p.exchanges[:last]
-	if x.body.arrival != nil {
-		p.spare = x.body.arrival
-	}
-	store, header, body, parts := x.store[:0], x.reply.header[:0], x.reply.body.bytes[:0], x.reply.body.parts[:0]
-	*x = Exchange{}
-	x.store, x.reply.header, x.reply.body.bytes, x.reply.body.parts = store, header, body, parts
 	return x
 }
 
 // put takes an exchange that has ended, unless it holds much memory.
 func (p *pool) put(x *Exchange) {
-	if len(p.exchanges) < maxPooled && max(cap(x.store), cap(x.reply.header), cap(x.reply.trailers)) <= smallBuffer {
-		x.stream, x.handle, x.body.whole = nil, nil, nil
+	if len(p.exchanges) < maxPooled && cap(x.store)+cap(x.reply.header)+cap(x.reply.trailers) <= 2*smallBuffer {
+		x.stream = nil
 		p.exchanges = append(p.exchanges, x)
 	}
 }
 
-func (p *pool) arrival() *arrival {
-	a := p.spare
-	if a == nil {
-		return new(arrival)
+func (p *pool) inbound() *inbound {
+	b := p.spare
+	if b == nil {
+		return new(inbound)
 	}
-	p.spare, *a = nil, arrival{}
-	return a
+	p.spare = nil
+	return b
 }
 
 // grow moves a reply's body to the large buffer, if it needs room for n more bytes and that buffer is free.

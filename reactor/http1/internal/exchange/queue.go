@@ -31,14 +31,15 @@ func (q *queue) buffered() int { return len(q.bytes) - q.from + q.held }
 func (q *queue) memory() int { return cap(q.bytes) + q.held }
 
 func (q *queue) add(buffers *pool, p []byte) {
-	q.makeRoom(buffers, len(p))
-	q.bytes = append(q.bytes, p...)
+	if len(q.bytes)+len(p) > cap(q.bytes) {
+		q.compact()
+		q.bytes = buffers.grow(q.bytes, len(p))
+	}
+	q.bytes, q.size = append(q.bytes, p...), q.size+int64(len(p))
 }
 
-func (q *queue) addString(buffers *pool, s string) {
-	if len(s) < minShared {
-		q.makeRoom(buffers, len(s))
-		q.bytes = append(q.bytes, s...)
+func (q *queue) addString(s string) {
+	if s == "" {
 		return
 	}
 	q.compact()
@@ -50,15 +51,6 @@ func (q *queue) addFile(file *fileRange) {
 	q.compact()
 	q.parts = append(q.parts, part{at: len(q.bytes), file: file})
 	q.size += file.left
-}
-
-// makeRoom comes before n bytes are added.
-func (q *queue) makeRoom(buffers *pool, n int) {
-	q.size += int64(n)
-	if len(q.bytes)+n > cap(q.bytes) {
-		q.compact()
-		q.bytes = buffers.grow(q.bytes, n)
-	}
 }
 
 // compact forgets what has been passed on, once that is most of the queue. So a queue that is never quite empty
@@ -75,9 +67,9 @@ func (q *queue) compact() {
 	}
 }
 
-// shareIfLarge turns a buffer that is too large to be used again into a string, which a connection need not copy.
-func (q *queue) shareIfLarge() {
-	if len(q.bytes)-q.from > maxSpareBuffer && len(q.parts) == 0 {
+// share turns the bytes into a string, which a connection need not copy. Their buffer is never used again.
+func (q *queue) share() {
+	if len(q.parts) == 0 {
 		text := unsafe.String(&q.bytes[q.from], len(q.bytes)-q.from)
 		*q = queue{parts: []part{{text: text}}, size: q.size, held: len(text)}
 	}

@@ -22,9 +22,8 @@ const bodyQuantum = 1 << 10
 // OnHead implements [stream.Receiver].
 func (x *Exchange) OnHead(h *message.Head, end bool) {
 	s := x.server
-	x.head, x.isHead = *h, h.Is(http.MethodHead)
+	x.head, x.reply.toHead = h, h.Is(http.MethodHead)
 	if end {
-		x.body.complete = true
 		x.Continue(s.cfg.Handler)
 	} else {
 		x.beginBody()
@@ -34,16 +33,16 @@ func (x *Exchange) OnHead(h *message.Head, end bool) {
 
 // beginBody decides how the body is delivered, and runs the handler if that need not wait for it.
 func (x *Exchange) beginBody() {
-	cfg, b := &x.server.cfg, &x.body
+	cfg, b := &x.server.cfg, x.server.pool.inbound()
 	x.copyRequest()
-	b.arrival, b.delivery = x.server.pool.arrival(), offered
+	x.body, b.delivery = b, offered
 	if cfg.StreamBody != nil {
 		x.askStreamBody()
 	}
 	switch {
 	case x.Ended():
 	case b.delivery == streamed && !x.AdmitStream():
-	case b.delivery == streamed || cfg.Early(&x.head):
+	case b.delivery == streamed || cfg.Early(x.head):
 		x.regulateBody()
 		x.Continue(cfg.Handler)
 	default:
@@ -70,7 +69,7 @@ func (x *Exchange) askStreamBody() {
 
 // OnCaughtUp implements [stream.Receiver].
 func (x *Exchange) OnCaughtUp() {
-	if b := &x.body; !b.caughtUp {
+	if b := x.body; !b.caughtUp {
 		b.caughtUp = true
 		x.server.handles.abandon() // The exchange will last, and may yet be kept.
 		x.recount()
@@ -80,7 +79,7 @@ func (x *Exchange) OnCaughtUp() {
 
 // OnBody implements [stream.Receiver].
 func (x *Exchange) OnBody(piece []byte) {
-	b := &x.body
+	b := x.body
 	b.lately += len(piece)
 	if b.timer != nil && (b.lately >= bodyQuantum || x.Streamed() && len(piece) > 0) {
 		b.lately = 0
@@ -91,7 +90,7 @@ func (x *Exchange) OnBody(piece []byte) {
 
 // OnEnd implements [stream.Receiver].
 func (x *Exchange) OnEnd(piece []byte, trailers message.Fields) {
-	b := &x.body
+	b := x.body
 	b.complete = true
 	b.stopTimer()
 	if len(trailers) > 0 {
@@ -102,7 +101,7 @@ func (x *Exchange) OnEnd(piece []byte, trailers message.Fields) {
 }
 
 func (x *Exchange) receive(piece []byte, last bool) {
-	b := &x.body
+	b := x.body
 	b.received += int64(len(piece))
 	switch {
 	case x.Ended() || !x.withinLimit():
@@ -119,7 +118,7 @@ func (x *Exchange) receive(piece []byte, last bool) {
 
 // gatherLast leaves a body that came in one piece where it is.
 func (x *Exchange) gatherLast(piece []byte) {
-	if b := &x.body; b.whole == nil && len(piece) > 0 {
+	if b := x.body; b.whole == nil && len(piece) > 0 {
 		b.whole, b.borrowed = piece[:len(piece):len(piece)], true
 		return
 	}
@@ -129,7 +128,7 @@ func (x *Exchange) gatherLast(piece []byte) {
 // gather adds to a whole body. Its buffer follows what has arrived, never what was announced, and doubles so that
 // a large body is not copied over and over.
 func (x *Exchange) gather(piece []byte) {
-	b := &x.body
+	b := x.body
 	if len(piece) > cap(b.whole)-len(b.whole) {
 		room := int64(max(len(piece), len(b.whole)))
 		if x.head.HasLength {
@@ -143,7 +142,7 @@ func (x *Exchange) gather(piece []byte) {
 
 // OnBroken implements [stream.Exchange].
 func (x *Exchange) OnBroken() {
-	if b := &x.body; x.HasBody() && b.onTruncated != nil {
+	if b := x.body; x.HasBody() && b.onTruncated != nil {
 		b.broken = true
 		x.regulateBody()
 	}
@@ -152,10 +151,10 @@ func (x *Exchange) OnBroken() {
 // OnRefuse implements [stream.Exchange].
 func (x *Exchange) OnRefuse(h *message.Head, why *message.Refusal) {
 	if h != nil {
-		x.head, x.isHead = *h, h.Is(http.MethodHead)
+		x.head, x.reply.toHead = h, h.Is(http.MethodHead)
 		x.copyRequest()
 	}
-	b := &x.body
+	b := x.body
 	inBody := x.HasBody() && !b.complete
 	if inBody {
 		b.complete = true // No more of it comes.

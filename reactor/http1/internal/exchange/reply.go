@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -22,24 +21,44 @@ const (
 
 // A reply is what a handler has said, and has not yet been given to the stream.
 type reply struct {
-	status   int // 0 stands for 200
 	header   message.Fields
 	body     queue
 	trailers message.Fields
-	length   int64 // the Content-Length that the handler set, if sized
-	written  int64
 
-	life life
+	status  int
+	length  int64 // the Content-Length that the handler set, if sized
+	written int64
+	framing
 
-	sized    bool
-	isStream bool // the head did not wait for the end of the body
+	life     life
 	hasType  bool
 	hasDate  bool
 	verbatim bool // the headers are another server's, and get no defaults but Date
 	closes   bool // an HTTP/1 connection closes after this reply
-	trailing bool // trailers are expected, and matter more than a length
 	deferred bool
 }
+
+// framing lists the ways in which a reply can differ from the plainest kind, whose body is sent whole and with its
+// own length.
+type framing struct {
+	toHead      bool // the request's method is HEAD
+	bodiless    bool // the status forbids a body
+	sized       bool // the handler has set a Content-Length
+	isStream    bool // the head did not wait for the end of the body
+	hasTrailers bool
+	trailing    bool // trailers are expected, and matter more than a length
+	filtered    bool // the body goes through filters
+	handsOver   bool // the connection passes to other hands afterwards
+}
+
+// restart makes r a blank draft for the same request. Its body must be empty.
+func (r *reply) restart() {
+	r.header, r.trailers, r.framing = r.header[:0], r.trailers[:0], framing{toHead: r.toHead}
+	r.status, r.written = http.StatusOK, 0
+	r.life, r.hasType, r.hasDate, r.verbatim, r.closes, r.deferred = drafting, false, false, false, false, false
+}
+
+func (r *reply) setStatus(code int) { r.status, r.bodiless = code, message.Bodiless(code) }
 
 // Ended reports whether nothing more can be added to the reply.
 func (x *Exchange) Ended() bool { return x.reply.life >= ended }
@@ -51,7 +70,7 @@ func (x *Exchange) Drafting() bool { return x.reply.life == drafting }
 func (x *Exchange) Blank() bool { return x.Drafting() && x.reply.written == 0 && x.owner == nil }
 
 // Begun reports whether the reply's head has left, or has been shown to its filters, so that it cannot be taken back.
-func (x *Exchange) Begun() bool { return x.progress != unsent || x.extra != nil && x.extra.filtered }
+func (x *Exchange) Begun() bool { return x.progress != unsent || x.extra != nil && x.extra.headShown }
 
 // CheckStatus panics unless code is a final status.
 func CheckStatus(code int) {
@@ -61,12 +80,12 @@ func CheckStatus(code int) {
 }
 
 // Status returns the reply's status.
-func (x *Exchange) Status() int { return cmp.Or(x.reply.status, http.StatusOK) }
+func (x *Exchange) Status() int { return x.reply.status }
 
 // SetStatus sets the status of a draft.
 func (x *Exchange) SetStatus(code int) {
 	if x.Drafting() {
-		x.reply.status = code
+		x.reply.setStatus(code)
 	}
 }
 
@@ -145,13 +164,15 @@ func (x *Exchange) ExpectTrailers() { x.reply.trailing = true }
 // AddTrailer adds a field to follow the body, unless it is one that only a header may have. An invalid name panics.
 func (x *Exchange) AddTrailer(name, value string) {
 	if trailers := message.AppendUserField(x.reply.trailers, name, value); message.MayTrail(name) {
-		x.reply.trailers = trailers
+		x.reply.trailers, x.reply.hasTrailers = trailers, true
 	}
 }
 
 // AddTrailers is AddTrailer for fields that are known to be valid.
 func (x *Exchange) AddTrailers(fields message.Fields) {
-	x.reply.trailers = message.AppendTrailers(x.reply.trailers, fields)
+	r := &x.reply
+	r.trailers = message.AppendTrailers(r.trailers, fields)
+	r.hasTrailers = len(r.trailers) > 0
 }
 
 // A Draft is what had been said of a reply at some moment, before it had a body.
@@ -171,10 +192,10 @@ func (x *Exchange) SaveDraft(d *Draft) {
 func (x *Exchange) RestoreDraft(d *Draft) {
 	r := &x.reply
 	r.body.drop(x, net.ErrClosed)
-	*r = reply{
-		header: append(r.header[:0], d.header...), body: r.body, verbatim: r.verbatim, deferred: r.deferred,
-		hasType: d.hasType, hasDate: d.hasDate, closes: d.closes,
-	}
+	verbatim, deferred := r.verbatim, r.deferred
+	r.restart()
+	r.header, r.hasType, r.hasDate, r.closes = append(r.header, d.header...), d.hasType, d.hasDate, d.closes
+	r.verbatim, r.deferred = verbatim, deferred
 }
 
 // IsEventStream reports whether the reply is made of server-sent events.
@@ -186,19 +207,19 @@ func (x *Exchange) IsEventStream() bool {
 
 // admit counts n more bytes of body, if the reply has room for them.
 func (r *reply) admit(n int64) error {
-	if err := CheckBody(r.status, r.sized, r.length-r.written, n); err != nil {
+	if err := CheckBody(r.bodiless, r.sized, r.length-r.written, n); err != nil {
 		return err
 	}
 	r.written += n
 	return nil
 }
 
-// CheckBody returns the error for writing n more bytes to a reply with the given status. If the reply is sized,
-// room is how much its Content-Length still allows.
-func CheckBody(status int, sized bool, room, n int64) error {
+// CheckBody returns the error for writing n more bytes to a reply. If that is sized, room is how much its
+// Content-Length still allows.
+func CheckBody(bodiless, sized bool, room, n int64) error {
 	switch {
 	case n == 0:
-	case status != 0 && message.Bodiless(status):
+	case bodiless:
 		return http.ErrBodyNotAllowed
 	case sized && n > room:
 		return http.ErrContentLength
@@ -207,7 +228,7 @@ func CheckBody(status int, sized bool, room, n int64) error {
 }
 
 // sendsBody reports whether what is written to the reply goes to the client.
-func (x *Exchange) sendsBody() bool { return !x.isHead && !message.Bodiless(x.Status()) }
+func (x *Exchange) sendsBody() bool { return !x.reply.toHead && !x.reply.bodiless }
 
 // short reports whether the client was promised more body than was written.
 func (x *Exchange) short() bool {

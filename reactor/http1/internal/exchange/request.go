@@ -13,10 +13,10 @@ import (
 )
 
 // Head returns the request's head. Its bytes are valid until the running callback returns, and must not be changed.
-func (x *Exchange) Head() *message.Head { return &x.head }
+func (x *Exchange) Head() *message.Head { return x.head }
 
 // IsHead reports whether the request's method is HEAD.
-func (x *Exchange) IsHead() bool { return x.isHead }
+func (x *Exchange) IsHead() bool { return x.reply.toHead }
 
 // Path returns the request's path with its escapes decoded.
 func (x *Exchange) Path() []byte {

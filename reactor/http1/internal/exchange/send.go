@@ -50,7 +50,9 @@ func (x *Exchange) send() {
 	if x.progress == begun {
 		x.sendBody(complete)
 	}
-	x.offerDrain()
+	if x.wantDrain {
+		x.offerDrain()
+	}
 }
 
 func (x *Exchange) sendInterims() {
@@ -68,67 +70,68 @@ func (x *Exchange) sendInterim(reply interim) {
 
 // sendHead sends the head, and with it a body that is all in one buffer.
 func (x *Exchange) sendHead(complete bool) {
-	r := &x.reply
+	r, h := &x.reply, &x.server.outgoing
 	x.progress = begun
-	if x.extra != nil && x.extra.headless {
-		return
+	h.Status, h.Fields, h.Defaults = r.status, r.header, x.server.defaults.get(!r.hasDate, x.needsType())
+	h.Length, h.HasLength, h.Trailers, h.Close = r.body.size, true, false, r.closes
+	end := complete
+	if r.framing != (framing{}) {
+		if r.handsOver && x.extra.headless {
+			return
+		}
+		end = x.frame(h, complete)
 	}
-	h := x.finalHead(complete)
-	if !x.sendsBody() {
-		x.dropReply(nil)
-		complete = x.endAtHead(complete)
+	if len(r.body.bytes) > maxSpareBuffer {
+		r.body.share()
 	}
-	r.body.shareIfLarge()
 	body, isAll := r.body.plain()
-	end := complete && isAll && x.endsPlainly()
+	end = end && isAll
 	x.took(x.stream.SendHead(h, body, end), end)
 }
 
-// endAtHead completes a reply to HEAD, whose handler could otherwise stream for ever with nobody to listen.
-func (x *Exchange) endAtHead(complete bool) bool {
-	if !x.isHead || complete {
-		return complete
-	}
-	x.abandon(http.ErrBodyNotAllowed)
-	x.reply.life = ended
-	x.stopBody()
-	return !x.running
-}
-
-// finalHead describes the reply to the stream.
-func (x *Exchange) finalHead(complete bool) *message.Head {
-	r, h := &x.reply, &x.server.outgoing
+// frame changes h for a reply that is not of the plainest kind. It reports whether the last byte of the body that
+// has been written is also the end of the stream.
+func (x *Exchange) frame(h *message.Head, complete bool) (end bool) {
+	r := &x.reply
 	if r.isStream && !r.verbatim && x.IsEventStream() {
 		// By default nginx holds a reply back until its buffer is full.
 		if _, _, set := r.header.Find("X-Accel-Buffering"); !set {
 			r.addHeader("X-Accel-Buffering", "no")
+			h.Fields = r.header
 		}
 	}
-	h.Status, h.Fields = x.Status(), r.header
-	h.Defaults = x.server.defaults.get(!r.hasDate, x.needsType())
 	h.Length, h.HasLength = x.bodyLength()
-	h.Trailers = r.trailing || !r.sized && len(r.trailers) > 0
+	h.Trailers = r.trailing || r.hasTrailers && !r.sized
 	h.Close = r.closes || complete && x.short()
-	return h
+	if !x.sendsBody() {
+		x.dropReply(nil)
+	}
+	if r.toHead && !complete && !r.handsOver {
+		// Its handler could otherwise stream for ever with nobody to listen.
+		x.abandon(http.ErrBodyNotAllowed)
+		x.end()
+		complete = !x.running
+	}
+	return complete && x.endsPlainly()
 }
 
 func (x *Exchange) needsType() bool {
 	r := &x.reply
-	return !r.hasType && !r.verbatim && (r.written > 0 || r.isStream) && !message.Bodiless(x.Status())
+	return !r.hasType && !r.verbatim && (r.written > 0 || r.isStream) && !r.bodiless
 }
 
 // bodyLength returns the reply's length, and whether the client is to be told it.
 func (x *Exchange) bodyLength() (length int64, stated bool) {
-	r, filtered := &x.reply, x.filtering() != nil
-	switch status := x.Status(); {
-	case message.Bodiless(status):
-		return 0, !message.Unframed(status)
-	case r.sized && !filtered:
+	r := &x.reply
+	switch {
+	case r.bodiless:
+		return 0, !message.Unframed(r.status)
+	case r.sized && !r.filtered:
 		r.length = max(r.length, r.written) // The length may have been set after more than that was written.
 		return r.length, true
 	case r.isStream:
 		return message.UnknownLength, false
-	case x.isHead && (r.written == 0 || filtered):
+	case r.toHead && (r.written == 0 || r.filtered):
 		return 0, false // The body was skipped, so the length that GET would have is unknown.
 	}
 	return r.body.size, true
@@ -136,7 +139,7 @@ func (x *Exchange) bodyLength() (length int64, stated bool) {
 
 // endsPlainly reports whether the last byte of the body is also the end of the stream.
 func (x *Exchange) endsPlainly() bool {
-	return (len(x.reply.trailers) == 0 || !x.sendsBody()) && !x.short() && (x.extra == nil || x.extra.takeOver == nil)
+	return (!x.reply.hasTrailers || !x.sendsBody()) && !x.short() && !x.reply.handsOver
 }
 
 // took follows a send from the front of the reply's queue. end is what the send was given.
@@ -208,7 +211,7 @@ func (x *Exchange) sendFile(to stream.Sole, part *fileRange) {
 func (x *Exchange) sendEnd() {
 	x.progress = sent
 	switch r := &x.reply; {
-	case x.extra != nil && x.extra.takeOver != nil:
+	case r.handsOver:
 		x.Undelegate()
 		x.stream.(stream.Sole).Detach(x.extra.takeOver)
 	case x.short():
@@ -240,6 +243,6 @@ func (x *Exchange) dropReply(cause error) {
 	x.reply.body.drop(x, cause)
 	if f := x.filtering(); f != nil {
 		f.source.drop(x, cause)
-		x.extra.filtering = nil
+		x.extra.filtering, x.reply.filtered = nil, false
 	}
 }

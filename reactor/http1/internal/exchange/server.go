@@ -38,8 +38,8 @@ type Server struct {
 	outgoing message.Head // where each reply's head is put together
 
 	// A handle points to one of these once its exchange serves another request.
-	forgotten Exchange // The handler returned without deferring the reply, so any use of the handle is a mistake.
-	finished  Exchange // Any use of the handle just does nothing.
+	forgotten *Exchange // The handler returned without deferring the reply, so any use of the handle is a mistake.
+	finished  *Exchange // Any use of the handle just does nothing.
 
 	unreported []*Exchange // They have ended, and their OnDone functions have yet to run.
 	reportTick func()
@@ -50,8 +50,7 @@ type Server struct {
 func NewServer(wires *stream.Server, cfg Config) *Server {
 	s := &Server{cfg: cfg, wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
 	s.defaults.open(s.loop)
-	s.forgotten = Exchange{server: s, progress: closed, reply: reply{life: ended}}
-	s.finished = Exchange{server: s, progress: closed, reply: reply{life: ended}, outlives: true}
+	s.forgotten, s.finished = standIn(s, false), standIn(s, true)
 	s.reportTick = func() {
 		s.report()
 		s.reportDue = false
@@ -61,8 +60,9 @@ func NewServer(wires *stream.Server, cfg Config) *Server {
 }
 
 func (s *Server) accept(st stream.Served) stream.Exchange {
-	x := s.pool.get()
-	x.server, x.stream, x.handle = s, st, s.handles.next()
-	x.handle.x = x
+	x := s.pool.get(s)
+	x.stream, x.handle = st, s.handles.next()
+	x.handle.x, x.state, x.reply.toHead = x, state{}, false
+	x.reply.restart()
 	return x
 }

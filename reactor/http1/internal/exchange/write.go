@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"time"
+	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
@@ -33,9 +34,7 @@ func (x *Exchange) Write(p []byte) (int, error) {
 	rest := p
 	if x.flowing() {
 		n, err := x.stream.Send(p, false)
-		x.taken += int64(n)
-		if err != nil {
-			x.NoteCause(stream.ClientGone(err))
+		if x.tookAtOnce(n, err) != nil {
 			return 0, err
 		}
 		rest = p[n:]
@@ -46,21 +45,31 @@ func (x *Exchange) Write(p []byte) (int, error) {
 
 // WriteString adds s to the reply's body. A long one is not copied.
 func (x *Exchange) WriteString(s string) (int, error) {
+	if len(s) < minShared {
+		return x.Write(unsafe.Slice(unsafe.StringData(s), len(s))) // Write only reads them.
+	}
 	if err := x.reply.admit(int64(len(s))); err != nil {
 		return 0, err
 	}
 	rest := s
 	if x.flowing() {
 		n, err := x.stream.SendString(s, false)
-		x.taken += int64(n)
-		if err != nil {
-			x.NoteCause(stream.ClientGone(err))
+		if x.tookAtOnce(n, err) != nil {
 			return 0, err
 		}
 		rest = s[n:]
 	}
-	x.intake().addString(&x.server.pool, rest)
+	x.intake().addString(rest)
 	return x.wrote(len(s))
+}
+
+// tookAtOnce follows a write that went straight to the stream, and returns its error.
+func (x *Exchange) tookAtOnce(n int, err error) error {
+	x.taken += int64(n)
+	if err != nil {
+		x.NoteCause(stream.ClientGone(err))
+	}
+	return err
 }
 
 // SendFile adds n bytes of f, from offset, to the reply's body. Unless it returns an error, done runs once, later,
@@ -76,7 +85,7 @@ func (x *Exchange) SendFile(f *os.File, offset, n int64, done func(error)) error
 
 // flowing reports whether a write can go straight to the stream.
 func (x *Exchange) flowing() bool {
-	return x.progress == begun && x.reply.body.empty() && x.filtering() == nil
+	return x.progress == begun && x.reply.body.empty() && !x.reply.filtered
 }
 
 // intake returns the queue that writes go to.
@@ -89,10 +98,14 @@ func (x *Exchange) intake() *queue {
 
 // wrote follows a write of n bytes, and returns its result.
 func (x *Exchange) wrote(n int) (int, error) {
-	r := &x.reply
-	if !r.deferred && !r.isStream {
+	if !x.reply.deferred && !x.reply.isStream {
 		return n, nil // All of it leaves when the handler returns.
 	}
+	return x.wroteAhead(n)
+}
+
+// wroteAhead is wrote for a reply whose writer can get ahead of the client.
+func (x *Exchange) wroteAhead(n int) (int, error) {
 	if x.gathered() >= ReplyBuffer {
 		x.commit()
 	}
@@ -190,12 +203,11 @@ func (x *Exchange) End() {
 }
 
 func (x *Exchange) end() {
-	if x.Ended() {
-		return
+	x.reply.life = max(x.reply.life, ended)
+	if x.owner != nil || x.body != nil {
+		x.dismissOwner(net.ErrClosed)
+		x.stopBody()
 	}
-	x.reply.life = ended
-	x.dismissOwner(net.ErrClosed)
-	x.stopBody()
 }
 
 // Interim sends a 1xx reply other than 101, as soon as it is this exchange's turn. All but 100 Continue are only
@@ -223,14 +235,15 @@ const maxInterims = 16
 func (x *Exchange) Upgrade(protocol string, take func(*reactor.Conn)) error {
 	fields := x.head.Fields
 	asked := x.head.Upgrades && fields.HasToken("Connection", "upgrade") && fields.HasToken("Upgrade", protocol)
-	if !asked || !x.Drafting() || !x.body.complete {
+	if !asked || !x.Drafting() || x.body != nil && !x.body.complete {
 		return ErrNotUpgradable
 	}
 	x.RemoveHeader("Upgrade")
 	x.RemoveHeader("Connection")
 	x.AddHeader("Upgrade", protocol)
 	x.AddHeader("Connection", "Upgrade")
-	x.reply.status, x.outlives = http.StatusSwitchingProtocols, true
+	x.reply.setStatus(http.StatusSwitchingProtocols)
+	x.reply.handsOver, x.outlives = true, true
 	x.more().takeOver = func(c *reactor.Conn, _ string) { take(c) }
 	x.End()
 	return nil
@@ -241,9 +254,10 @@ func (x *Exchange) Upgrade(protocol string, take func(*reactor.Conn)) error {
 // The request must be one of HTTP/1, and sentAhead is as for [stream.Sole].
 func (x *Exchange) Hijack(withHead bool, take func(c *reactor.Conn, sentAhead string)) {
 	e := x.more()
-	e.takeOver, e.headless = take, !withHead
+	e.takeOver, e.headless, x.reply.handsOver = take, !withHead, true
 	if !withHead {
-		x.reply.status, e.filters = http.StatusSwitchingProtocols, nil
+		x.reply.setStatus(http.StatusSwitchingProtocols)
+		e.filters = nil
 	}
 	x.commit()
 	x.reply.life = ended

@@ -12,17 +12,19 @@ const (
 	// maxHeld bounds the replies that wait their turn on a connection, in bytes.
 	// Past it no further request is read, and they are Full.
 	maxHeld = 256 << 10
-	// maxSpareStreams and maxSpareBuffer bound what a server keeps for later requests.
+	// maxSpareStreams bounds the streams that a server keeps for later requests.
 	maxSpareStreams = 512
-	maxSpareBuffer  = 128 << 10
 )
 
 // A Server is what the HTTP/1 connections of one server share.
 type Server struct {
 	*stream.Server
 	head  message.Head // where each request's head is put together
-	out   []byte       // and each reply's
 	spare []*served
+
+	out   []byte                         // how the last reply began, with room for the rest
+	start struct{ status, defaults int } // its status, and where in out its default fields are
+	chunk [32]byte                       // where the framing of each chunk is put together
 }
 
 // NewServer returns a server whose requests go to cfg.Accept.
@@ -62,10 +64,9 @@ type Conn struct {
 	advancing bool // advance is running
 	untimed   bool // the idle timeout is off, while a reply is awaited
 
-	deadline  *reactor.Timer
-	probe     *probe        // nil until the client may have gone
-	closeHook *reactor.Hook // while a body that ends with the connection is being sent
-	peer      *stream.Peer
+	deadline *reactor.Timer
+	probe    *probe // nil until the client may have gone
+	peer     *stream.Peer
 }
 
 // Fresh reports whether no input has been given to the connection yet.
@@ -125,7 +126,7 @@ func (c *Conn) step(data []byte) int {
 		return len(data)
 	case isEmptyLine(data) && c.reading == nil && !c.mayUpgrade():
 		return 0 // Some clients send one after a body. It starts no request and no clock.
-	case !c.mayRead():
+	case (c.first != nil || c.reading != nil || c.rc.Full()) && !c.mayRead():
 		// Pausing only now, with input in hand, lets an earlier EOF be noticed.
 		c.rc.PauseRead()
 		return 0
@@ -171,9 +172,12 @@ func (c *Conn) mayRead() bool {
 
 // regulate brings reading and the timeouts into line with the connection's state.
 func (c *Conn) regulate() {
-	if c.state >= closed || c.receiving {
-		return
+	if c.state < closed && !c.receiving {
+		c.regulateNow()
 	}
+}
+
+func (c *Conn) regulateNow() {
 	if c.first == nil && (c.state == ending || c.rc.InputEnded()) {
 		c.close()
 		return
@@ -204,9 +208,9 @@ func (c *Conn) OnShutdown(*reactor.Conn) {
 	c.regulate()
 }
 
-// stopsAfter reports whether a shutdown ends the connection with s, because no other request is known to follow it.
-func (c *Conn) stopsAfter(s *served) bool {
-	return (c.reading == s || !c.unread && s.next == nil && c.reading == nil) && c.stopping()
+// isLast reports whether no other request is known to follow s. A shutdown then ends the connection with s.
+func (c *Conn) isLast(s *served) bool {
+	return c.reading == s || !c.unread && s.next == nil && c.reading == nil
 }
 
 // OnMemoryLimit answers 503, unless the client is in the middle of another reply.
@@ -254,9 +258,6 @@ func (c *Conn) leave(state connState, cause error) {
 	c.state, c.reading, c.first, c.last = max(c.state, state), nil, nil, nil
 	c.await(nothing)
 	c.probe.stop()
-	if c.closeHook != nil {
-		c.closeHook.Stop()
-	}
 	for ; s != nil; s = s.next {
 		s.close(stream.ClientGone(cause))
 	}

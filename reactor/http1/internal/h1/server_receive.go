@@ -17,7 +17,7 @@ var errInFlight = &message.Refusal{
 func (c *Conn) newStream() (s *served) {
 	if last := len(c.srv.spare) - 1; last >= 0 {
 		s, c.srv.spare = c.srv.spare[last], c.srv.spare[:last]
-		*s = served{}
+		s.servedState = servedState{}
 	} else {
 		s = new(served)
 	}
@@ -35,34 +35,43 @@ func (c *Conn) readHead(data []byte) int {
 	}
 	p := &s.parser
 	n, fault := p.Parse(data, httpwire.Limits{Target: c.srv.MaxTarget, Head: c.srv.MaxHeader})
-	isGet := p.Is(data, http.MethodGet)
-	s.isHead = !isGet && p.Is(data, http.MethodHead)
-	switch {
-	case fault != nil:
-		c.refuse(s, p.Salvage(data), fault.Refusal())
-		return len(data)
-	case n == 0:
-		c.reading = s
-		return 0
+	if n == 0 || fault != nil {
+		return c.readNoHead(s, data, fault)
 	}
 	c.doneReading()
-	// Only safe methods may run side by side (RFC 9112, section 9.3.2). With bodies and upgrades alone too,
-	// 100 and 101 never have a reply to wait for.
-	s.alone = p.Length != 0 || p.HasUpgrade || !s.isHead && !isGet
+	h := c.srv.headOf(p, data)
+	if h.Length != 0 || h.Upgrades || !h.Is(http.MethodGet) {
+		// Only safe methods may run side by side (RFC 9112, section 9.3.2). With bodies and upgrades alone too,
+		// 100 and 101 never have a reply to wait for.
+		s.isHead = h.Is(http.MethodHead)
+		s.alone = h.Length != 0 || h.Upgrades || !s.isHead
+	}
 	c.nextAlone = s.alone && c.first != nil
 	if c.nextAlone {
 		return c.step(data)
 	}
 	c.accept(s)
-	if p.Length != 0 {
-		c.reading, s.decoder = s, httpwire.NewDecoder(p.Length, math.MaxInt64)
-		s.to.OnHead(c.srv.headOf(p, data), false)
+	s.closes = p.Last
+	if h.Length != 0 {
+		c.reading, s.decoder = s, httpwire.NewDecoder(h.Length, math.MaxInt64)
+		s.to.OnHead(h, false)
 		return n
 	}
 	c.arrived(s, data[n:])
-	s.to.OnHead(c.srv.headOf(p, data), true)
+	s.to.OnHead(h, true)
 	c.expectNoMore()
 	return n
+}
+
+// readNoHead is the rest of readHead for a head that is incomplete, or has a fault.
+func (c *Conn) readNoHead(s *served, data []byte, fault *httpwire.Error) int {
+	s.isHead = s.parser.Is(data, http.MethodHead)
+	if fault == nil {
+		c.reading = s
+		return 0
+	}
+	c.refuse(s, s.parser.Salvage(data), fault.Refusal())
+	return len(data)
 }
 
 // headOf describes a request whose head p has parsed from data.
@@ -95,14 +104,14 @@ func (c *Conn) accept(s *served) {
 // arrived follows the last byte of a request. rest is the input behind it.
 func (c *Conn) arrived(s *served, rest []byte) {
 	c.noteRest(rest)
-	if c.stopsAfter(s) {
-		s.parser.Last = true // or a client that keeps its pipeline full would never be told
+	if c.stopping() && c.isLast(s) {
+		s.closes = true // or a client that keeps its pipeline full would never be told
 	}
 }
 
 // expectNoMore has later input discarded, if the request that has just arrived is the last and is still unanswered.
 func (c *Conn) expectNoMore() {
-	if s := c.last; s != nil && (s.parser.Last || s.closes) && !s.parser.HasUpgrade && !s.reserved {
+	if s := c.last; s != nil && s.closes && !s.parser.HasUpgrade && !s.reserved {
 		c.state = max(c.state, ending)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
@@ -14,6 +15,8 @@ import (
 const (
 	// smallBody is the largest body that is worth copying, to save a call of Write.
 	smallBody = 1 << 10
+	// usualReply is room for the fields of nearly any reply, and a small body.
+	usualReply = 8 << 10
 	// maxSkipped is how much unwanted body is read to keep a connection open.
 	maxSkipped = 256 << 10
 )
@@ -39,22 +42,41 @@ func (s *served) SendHead(h *message.Head, body []byte, end bool) (taken int) {
 	case h.Status < http.StatusOK && h.Status != http.StatusSwitchingProtocols:
 		s.sendInterim(h)
 		return 0
+	case h.Close || c.reading == s || h.Status == http.StatusSwitchingProtocols || c.stopping():
+		s.settleClose(h, end)
 	}
-	s.settleClose(h, end)
-	out := append(append(appendStatusLine(c.srv.out[:0], h.Status), h.Defaults...), h.Fields...)
-	out = s.appendConnection(s.appendFraming(out, h), h)
-	rest := body
-	if len(body) <= smallBody && s.framing != byChunks {
-		out, rest = append(out, body...), nil
+	out := c.srv.startReply(h)
+	if len(h.Fields) > 0 {
+		out = append(out, h.Fields...)
 	}
+	if h.HasLength && !h.Trailers {
+		out = httpwire.AppendLength(out, h.Length)
+	} else {
+		out = s.appendFraming(out, h)
+	}
+	out = s.appendConnection(out, h)
 	s.begun = true
-	c.writeHead(out)
-	if s.framing == untilClose {
-		// Closing the loop would otherwise end the body as if it were whole.
-		c.closeHook = c.srv.Loop.OnClose(c.close)
+	if len(body) > smallBody || s.framing == byChunks {
+		c.writeHead(out)
+		_, _ = s.Send(body, end)
+		return len(body)
 	}
-	_, _ = s.Send(rest, end)
+	c.writeHead(append(out, body...))
+	if end {
+		s.finish()
+	}
 	return len(body)
+}
+
+// startReply returns a buffer that begins with the status line and the default fields of h. Most replies begin as
+// the one before did, and so those are left in place.
+func (s *Server) startReply(h *message.Head) []byte {
+	if h.Status != s.start.status || string(h.Defaults) != string(s.out[s.start.defaults:]) {
+		s.out = appendStatusLine(s.out[:0], h.Status)
+		s.start.status, s.start.defaults = h.Status, len(s.out)
+		s.out = slices.Grow(append(s.out, h.Defaults...), usualReply)
+	}
+	return s.out
 }
 
 // sendInterim sends a 1xx reply, of which HTTP/1.0 has none.
@@ -63,40 +85,33 @@ func (s *served) sendInterim(h *message.Head) {
 		s.parser.Expects = false
 	}
 	if c := s.conn; !s.parser.HTTP10 {
-		c.writeHead(append(append(appendStatusLine(c.srv.out[:0], h.Status), h.Fields...), httpwire.CRLF...))
+		c.writeHead(append(append(appendStatusLine(nil, h.Status), h.Fields...), httpwire.CRLF...))
 	}
 }
 
 func appendStatusLine(dst []byte, status int) []byte {
-	if status == http.StatusOK {
-		return append(dst, statusLinePrefix+"200 OK\r\n"...)
-	}
 	dst = strconv.AppendInt(append(dst, statusLinePrefix...), int64(status), 10)
 	return append(append(append(dst, ' '), http.StatusText(status)...), httpwire.CRLF...)
 }
 
-// writeHead writes bytes that begin with a status line, and keeps their buffer for the next.
-func (c *Conn) writeHead(p []byte) {
-	_, _ = c.rc.Write(p[c.probe.takeSentAhead():])
-	if cap(p) != cap(c.srv.out) && cap(p) <= maxSpareBuffer {
-		c.srv.out = p
-	}
-}
+// writeHead writes bytes that begin with a status line.
+func (c *Conn) writeHead(p []byte) { _, _ = c.rc.Write(p[c.probe.takeSentAhead():]) }
 
 // settleClose works out whether the connection ends with the reply that h begins.
 func (s *served) settleClose(h *message.Head, end bool) {
 	c := s.conn
-	s.closes = s.closes || h.Close || h.Status == http.StatusSwitchingProtocols || s.endsConnection(end) || c.stopsAfter(s)
+	s.closes = s.closes || h.Close || h.Status == http.StatusSwitchingProtocols || s.leavesBody(end) || c.stopping() && c.isLast(s)
 	if c.reading == s && h.Status == http.StatusRequestTimeout && h.Close {
 		c.doneReading() // The client is not sending, so there is no upload to wait for.
 		c.state = max(c.state, ending)
 	}
 }
 
-// endsConnection reports whether the request rules out another after it. replied says that its reply is complete.
-func (s *served) endsConnection(replied bool) bool {
-	if s.parser.Last || s.conn.reading != s {
-		return s.parser.Last
+// leavesBody reports whether a body that has not been read rules out another request. replied says that the reply
+// is complete.
+func (s *served) leavesBody(replied bool) bool {
+	if s.conn.reading != s {
+		return false
 	}
 	// A client that still awaits 100 Continue may or may not send its body.
 	left := s.decoder.Left()
@@ -184,7 +199,7 @@ func (s *served) beginPiece(size int64) (err error) {
 	c.probe.noteWrite()
 	c.touch()
 	if s.framing == byChunks {
-		_, err = c.rc.Write(httpwire.AppendChunkSize(c.srv.out[:0], size))
+		_, err = c.rc.Write(httpwire.AppendChunkSize(c.srv.chunk[:0], size))
 	}
 	return err
 }
@@ -204,7 +219,7 @@ func (s *served) SendTrailers(trailers message.Fields) {
 		return
 	}
 	if c := s.conn; s.framing == byChunks {
-		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.out[:0], trailers))
+		_, _ = c.rc.Write(httpwire.AppendLastChunk(c.srv.chunk[:0], trailers))
 	}
 	s.finish()
 }
@@ -246,25 +261,27 @@ func (c *Conn) retire(s *served) {
 	if s.stalling {
 		c.rc.SetWriteTimeout(orZero(c.srv.WriteTimeout))
 	}
-	c.retireSent(nil)
+	if c.sending != nil {
+		c.retireSent(nil)
+	}
 	switch {
 	case s.take != nil:
 		c.handOver(s)
-	case s.cut || s.closes || s.endsConnection(true):
+	case s.cut || s.closes || c.reading == s && s.leavesBody(true):
 		c.closeAfter(s)
 	}
-	s.retired = true
-	if s.take == nil && (c.rc.Full() || c.state != closed && c.rc.Closed()) {
+	if (c.rc.Full() || c.rc.Closed() && c.state != closed) && s.take == nil {
 		c.sending = s // Its outcome is known at OnDrain or OnClose.
 		return
 	}
+	s.retired = c.state <= ending && c.reading != s
 	s.close(nil)
 }
 
 // retireSent closes the stream whose reply the connection was still sending.
 func (c *Conn) retireSent(err error) {
 	if s := c.sending; s != nil {
-		c.sending = nil
+		c.sending, s.retired = nil, c.state <= ending && c.reading != s
 		s.close(err)
 	}
 }

@@ -15,10 +15,16 @@ type served struct {
 	next *served         // in the connection's queue
 	to   stream.Exchange // nil once that is to be told nothing more
 
-	parser  httpwire.RequestHead
-	decoder httpwire.Decoder
-	began   time.Time
+	decoder httpwire.Decoder // if the request has a body
+	began   time.Time        // if the server is Timed
 	take    func(c *reactor.Conn, sentAhead string)
+
+	servedState
+}
+
+// servedState is the part of a served that each request begins with zeroed.
+type servedState struct {
+	parser httpwire.RequestHead
 
 	memory, waiting int   // as last given to Hold
 	refused         int64 // body that the connection did not take, as it had failed
@@ -38,7 +44,7 @@ type served struct {
 	cut       bool // that is not the whole reply
 	closes    bool // the connection closes after the reply
 	uploading bool // the client may not read the reply before it has sent its whole body
-	retired   bool // it has left the connection's queue in order
+	retired   bool // the connection has finished with it
 }
 
 func (s *served) Conn() *reactor.Conn { return s.conn.rc }
@@ -72,9 +78,11 @@ func (s *served) AllowStall(d time.Duration) {
 }
 
 func (s *served) Ready() bool {
-	ready := s.conn.first == s && !s.conn.behind()
-	s.wantReady = s.wantReady || !ready
-	return ready
+	if s.conn.first != s || s.conn.behind() {
+		s.wantReady = true
+		return false
+	}
+	return true
 }
 
 // Full makes the replies behind the first share one allowance, so that a pipeline cannot multiply it.
@@ -135,7 +143,7 @@ func (s *served) Release() {
 	if s.memory != 0 {
 		s.Hold(0, 0)
 	}
-	if s.retired && c.reading != s && c.sending != s && len(c.srv.spare) < maxSpareStreams {
+	if s.retired && len(c.srv.spare) < maxSpareStreams {
 		c.srv.spare = append(c.srv.spare, s)
 	}
 }
