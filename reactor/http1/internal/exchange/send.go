@@ -234,7 +234,7 @@ func (x *Exchange) Break(cause error) {
 // reset ends the stream so that the client can tell that the reply is incomplete.
 func (x *Exchange) reset() {
 	x.NoteCause(ErrCutOff)
-	x.stream.Reset(ErrCutOff)
+	x.stream.Reset(x.cause)
 	x.retire(ErrCutOff)
 }
 
