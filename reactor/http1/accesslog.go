@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strconv"
 	"sync"
 	"time"
 )
@@ -26,11 +25,13 @@ const (
 //
 // The time is the request's start, the size is that of the reply's body, and the status is 499 if there
 // was no reply. In what the client sent, quotes, backslashes and all but printable ASCII appear as \xHH.
+// The address is [Request.ClientIP]. [NewJSONAccessLog] has another format.
 //
 // Lines are written off the loop, whole, within moments. If the writer fails, or falls 16 MiB behind, lines are
 // lost, and [log/slog] is told how many. Any goroutine may use an AccessLog, so loops can share one.
 type AccessLog struct {
-	out io.Writer
+	out  io.Writer
+	json bool
 
 	mu      sync.Mutex
 	lines   []byte
@@ -45,55 +46,42 @@ type AccessLog struct {
 // NewAccessLog returns a log that writes to out, from one goroutine at a time.
 func NewAccessLog(out io.Writer) *AccessLog { return &AccessLog{out: out} }
 
+// NewJSONAccessLog is [NewAccessLog] for lines that are JSON objects, and say more:
+//
+//	{"time":"2026-01-02T15:04:05.000Z","client":"192.0.2.1","method":"GET","host":"example.com","target":"/a?b",
+//	"protocol":"HTTP/2.0","status":200,"bytes":13,"duration":0.001250,"upstream":"http://10.0.0.1:3000",
+//	"referer":"","user_agent":"curl/8","error":""}
+//
+// Every line has every key. The duration is in seconds, and the upstream and the error are those of the [Outcome].
+// Characters that cannot be printed are escaped. A byte that is not UTF-8 has no place in JSON, so it becomes
+// the four characters \xHH.
+func NewJSONAccessLog(out io.Writer) *AccessLog { return &AccessLog{out: out, json: true} }
+
 // Record logs an exchange, and never waits for the writer. Give it to [Config.OnDone].
 func (a *AccessLog) Record(r *Request, o Outcome) {
-	host := "-"
-	if addr := r.ClientIP(); addr.IsValid() {
-		host = addr.String()
-	}
 	if o.Status == 0 {
 		o.Status = statusClientLeft
 	}
-	request := ""
-	if target := r.Target(); target != "" {
-		request = r.Method() + " " + target + " " + r.Proto()
-	}
-	referrer, agent := r.Header("Referer"), r.Header("User-Agent")
+	entry := newLogEntry(r, o)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.lines) >= maxLogBacklog {
+	switch {
+	case len(a.lines) >= maxLogBacklog:
 		a.dropped++
 		return
+	case a.json:
+		a.lines = entry.appendJSON(a.lines)
+	default:
+		if second := o.Start.Unix(); second != a.second || a.stamp == nil {
+			a.second, a.stamp = second, o.Start.AppendFormat(a.stamp[:0], " - - [02/Jan/2006:15:04:05 -0700]")
+		}
+		a.lines = entry.appendCombined(a.lines, a.stamp)
 	}
-	if second := o.Start.Unix(); second != a.second || a.stamp == nil {
-		a.second, a.stamp = second, o.Start.AppendFormat(a.stamp[:0], " - - [02/Jan/2006:15:04:05 -0700]")
-	}
-	line := appendQuoted(append(append(a.lines, host...), a.stamp...), request)
-	line = strconv.AppendInt(append(line, ' '), int64(o.Status), 10)
-	line = strconv.AppendInt(append(line, ' '), o.Bytes, 10)
-	a.lines = append(appendQuoted(appendQuoted(line, referrer), agent), '\n')
 	if a.written == nil {
 		a.written = make(chan struct{})
 		go a.write()
 	}
-}
-
-// appendQuoted appends a space, and text as one field that cannot break its line or drive a terminal.
-func appendQuoted(dst []byte, text string) []byte {
-	const digits = "0123456789ABCDEF"
-	if text == "" {
-		text = "-"
-	}
-	dst = append(dst, ' ', '"')
-	for _, b := range []byte(text) {
-		if b < ' ' || b > '~' || b == '"' || b == '\\' {
-			dst = append(dst, '\\', 'x', digits[b>>4], digits[b&0xf])
-		} else {
-			dst = append(dst, b)
-		}
-	}
-	return append(dst, '"')
 }
 
 // write runs for as long as lines keep coming, so an idle log has no goroutine and no buffer.
