@@ -72,7 +72,11 @@ func TestInspectorCountsWhatClientsDidAndPassesPromtool(t *testing.T) {
 	assert.Equal(t, clients*len(request), inspectorSum(metrics, "evloop_read_bytes_total"))
 	assert.Equal(t, received, inspectorSum(metrics, "evloop_written_bytes_total"))
 	assert.Contains(t, metrics, `evloop_lag_seconds_bucket{loop="1",le="+Inf"}`)
+	assertPromtoolAccepts(t, metrics)
+}
 
+func assertPromtoolAccepts(t *testing.T, metrics string) {
+	t.Helper()
 	promtool := exec.CommandContext(t.Context(), rig.Tool(t, "promtool"), "check", "metrics")
 	promtool.Stdin = strings.NewReader(metrics)
 	complaints, err := promtool.CombinedOutput()
