@@ -51,7 +51,7 @@ func TestServeKeepsItsFlagsAndDefaults(t *testing.T) {
 	}
 	assert.Equal(t, map[string]string{
 		"-addr HOST:PORT": `"127.0.0.1:8080"`, "-loops N": "1", "-max-body BYTES": "16777216", "-max-memory BYTES": "536870912",
-		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-http2": "true", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
+		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-hidden": "", "-http2": "true", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
 	}, defaults)
 }
 

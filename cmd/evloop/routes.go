@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -34,11 +33,12 @@ type site struct {
 	files http1.Handler // nil without -dir
 }
 
-// newSite returns the handler of one loop. root is nil without -dir.
-func newSite(loop *reactor.Loop, root *os.Root) http1.Handler {
+// newSite returns the handler of one loop. files.Dir is empty without -dir.
+func newSite(loop *reactor.Loop, files http1.FilesConfig) http1.Handler {
 	s := &site{loop: loop}
-	if root != nil {
-		s.files = http1.Files(loop, root, "/files/")
+	if files.Dir != "" {
+		files.Prefix = "/files/"
+		s.files = http1.FilesWith(loop, files)
 	}
 	return s.serve
 }

@@ -64,7 +64,7 @@ func (v visitor) get(target string) page {
 func simulate(t *testing.T, maxBody int64, test func(t *testing.T, v visitor, loop *reactor.Loop)) {
 	synctest.Test(t, func(t *testing.T) {
 		loop := reactortest.New(t)
-		server := http1.NewServer(loop, newSite(loop, nil), new(siteConfig(maxBody)))
+		server := http1.NewServer(loop, newSite(loop, http1.FilesConfig{}), new(siteConfig(maxBody)))
 		listener, err := loop.Listen("tcp", "127.0.0.1:0", server.NewHandler, nil)
 		require.NoError(t, err)
 		site := "http://" + listener.Addr().String()

@@ -32,22 +32,24 @@ Flags:
 
 func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags, maxBody := flag.NewFlagSet("serve", flag.ContinueOnError), count(wholeBody)
-	dir := flags.String("dir", "", "serve the files in `DIR` under /files/")
+	var files http1.FilesConfig
+	flags.StringVar(&files.Dir, "dir", "", "serve the files in `DIR` under /files/")
+	flags.BoolVar(&files.ShowHidden, "hidden", false, "with -dir, also serve and list names that begin with a dot")
 	flags.Var(&maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
 	o, err := parseOptions(flags, args, serveHelp, stdout)
 	if err != nil {
 		return err
 	}
-	var root *os.Root
 	s := server{options: o, config: siteConfig(int64(maxBody)), maxClients: daemon.MaxClients(1, int(o.loops))}
 	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) {
-		return newSite(loop, root), nil
+		return newSite(loop, files), nil
 	}
-	if *dir != "" {
-		if root, err = os.OpenRoot(*dir); err != nil {
+	if files.Dir != "" {
+		root, err := os.OpenRoot(files.Dir)
+		if err != nil {
 			return fmt.Errorf("-dir: %w", err)
 		}
-		defer root.Close()
+		_ = root.Close() // That was only a check. Files go by its name, so that they follow a new release.
 		s.maxClients = max(daemon.MaxClients(2, int(o.loops))-http1.FilesKeptOpen/2, 1) // Each may have a file open.
 	}
 	return s.run(ctx, stdout, stderr)

@@ -116,6 +116,19 @@ func TestDirFlagServesNothingOutsideIt(t *testing.T) {
 	}
 }
 
+func TestDirFlagHidesDotFilesUnlessAskedAndFollowsARebuiltDirectory(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "public")
+	writeFile(t, dir, ".env", "secret")
+	usual, _ := start(t, "serve", "-dir", dir)
+	asked, _ := start(t, "serve", "-dir", dir, "-hidden")
+	assert.Equal(t, http.StatusNotFound, usual.get("/files/.env").status)
+	assert.Equal(t, "secret", asked.get("/files/.env").body)
+
+	require.NoError(t, os.RemoveAll(dir))
+	writeFile(t, dir, "new.txt", "rebuilt")
+	assert.Equal(t, "rebuilt", usual.get("/files/new.txt").body)
+}
+
 func TestInspectFlagShowsEachLoop(t *testing.T) {
 	v, lines := start(t, "serve", "-loops", "3", "-inspect", "127.0.0.1:0")
 	assert.Equal(t, greeting, v.get("/").body)
