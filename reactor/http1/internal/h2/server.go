@@ -200,8 +200,11 @@ func (c *serverConn) onHead(start frame.Header, block, next []byte) *frame.Error
 	case c.section.Malformed != nil || malformed:
 		c.turnAway(id, frame.ProtocolError, wastefulFrame)
 	case cancelled:
-		c.lastID, c.lastReset = id, id
+		c.lastID = id
 		c.strain.add(&c.conn, wastefulFrame-cheapFrame) // The reset itself adds the rest.
+		if frame.ParseHeader(next).Type != frame.Reset {
+			c.lastReset = id // The frames before the reset are to be ignored.
+		}
 	case !c.hasRoom():
 		c.turnAway(id, frame.RefusedStream, cheapFrame)
 	default:
