@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 const (
 	maxReceipts = 64     // for each page
 	maxDeparted = 10_000 // pages that are not connected, and whose receipts are kept
@@ -38,7 +40,7 @@ func (d *departedReceipts) keep(id uint64, accepted []uint64) {
 }
 
 func (d *departedReceipts) take(id uint64) []uint64 {
-	accepted := append(d.older[id], d.newer[id]...)
+	accepted := slices.Concat(d.older[id], d.newer[id])
 	delete(d.older, id)
 	delete(d.newer, id)
 	return accepted
