@@ -45,14 +45,14 @@ func (b *Balancer[T]) Pick(r *Request[T]) Lease[T] {
 		u = s.byLoad(b.listed, b.floor(&s))
 		b.takeTurn(u)
 	}
-	r.tried[r.tries] = u
-	r.tries++
 	b.leases++
 	lease := Lease[T]{balancer: b, upstream: u, number: b.leases, period: u.period}
 	if u.State() == Out && s.standing(u) == Up {
 		u.beginTrial(lease.number, s.now())
 		lease.trial = true
 	}
+	r.tried[r.tries] = u
+	r.tries++
 	u.load++
 	u.latest = lease.number
 	b.changed(u)
