@@ -221,7 +221,7 @@ func siteTLS(t *testing.T) (server, client *tls.Config) {
 
 func TestClientOverTLS(t *testing.T) {
 	serverTLS, clientTLS := siteTLS(t)
-	withCaller(t, &ClientConfig{Dial: reactor.DialConfig{ConnConfig: reactor.ConnConfig{TLS: clientTLS}}}, func(t *testing.T, c *caller) {
+	withCaller(t, &ClientConfig{DisableHTTP2: true, Dial: reactor.DialConfig{ConnConfig: reactor.ConnConfig{TLS: clientTLS}}}, func(t *testing.T, c *caller) {
 		reactortest.SetHost(t, "site", "192.0.2.1")
 		site := backendAt(t, "tcp", "192.0.2.1:443")
 		serve := func(reply string) (*visitor, *tls.Conn) {

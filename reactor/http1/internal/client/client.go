@@ -81,7 +81,7 @@ func New(l *reactor.Loop, cfg Config) *Client {
 	c.wires = stream.Client{MaxHeader: c.cfg.MaxHeader, Timeout: c.cfg.Timeout, IdleTimeout: c.cfg.IdleTimeout}
 	c.offerHTTP1 = cmp.Or(cfg.Dial.TLS.Clone(), new(tls.Config))
 	c.offerBoth = c.offerHTTP1.Clone()
-	c.offerHTTP1.NextProtos, c.offerBoth.NextProtos = []string{"http/1.1"}, []string{"http/1.1"}
+	c.offerHTTP1.NextProtos, c.offerBoth.NextProtos = []string{"http/1.1"}, []string{"h2", "http/1.1"}
 	return c
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h1"
+	"github.com/evloop/evloop/reactor/http1/internal/h2"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
@@ -67,8 +68,14 @@ func (m *member) abandonDial() {
 func (m *member) OnOpen(conn *reactor.Conn) {
 	p, c, t := m.pool, m.pool.origin.client, m.first
 	m.first = nil
-	m.link = h1.NewLink(conn, &c.wires, m)
-	m.settle(1)
+	tls, _ := conn.TLSState()
+	m.shared = p.mayShare && (p.origin.at.H2C || tls.NegotiatedProtocol == "h2")
+	if m.shared {
+		m.link = h2.NewLink(conn, &c.wires, m)
+	} else {
+		m.link = h1.NewLink(conn, &c.wires, m)
+		m.settle(1)
+	}
 	if c.cfg.MaxLifetime != stream.Never {
 		m.expiry = c.loop.SetTimeout(c.cfg.MaxLifetime, m.link.Retire)
 		m.expiry.Unref()
@@ -89,9 +96,12 @@ func (m *member) OnClose(_ *reactor.Conn, err error) {
 	m.leave()
 	p := m.pool
 	// Trips that were counting on this connection fail with it. Otherwise each in turn would wait for a dial.
-	dependants := 0
-	if p.perLink != 1 && p.members.Len() == 0 {
-		dependants = p.waiting.Len()
+	dependants := p.waiting.Len()
+	switch {
+	case p.members.Len() > p.coming: // Another connection is open, and will have room in time.
+		dependants = 0
+	case p.perLink > 0:
+		dependants = min(dependants, p.perLink-1)
 	}
 	t.To.OnFailure(err, Unsent)
 	for ; dependants > 0 && p.waiting.Len() > 0; dependants-- {
@@ -137,7 +147,8 @@ func (m *member) OnRoom(link stream.Link, idle bool) {
 	if m.place == nil {
 		return
 	}
-	if !m.settled {
+	// A link whose first trip was cancelled has room for one again, even before it knows the server's limit.
+	if !m.settled && (m.trips > 0 || m.answered || link.Room() != 1) {
 		m.settle(max(m.trips+link.Room(), 1))
 	}
 	if !m.listed {
