@@ -75,7 +75,7 @@ func (e *extra) abort(loop *reactor.Loop, cause error) {
 	e.aborted = cause
 	for _, fn := range e.onAbort {
 		loop.NextTick(func() {
-			reactor.Attribute(loop, fn)
+			reactor.AttributeRequest(loop, fn)
 			fn(cause)
 		})
 	}

@@ -98,7 +98,7 @@ func (x *Exchange) report() {
 			e.cancel(outcome.Err)
 		}
 		for i := 0; i < len(e.onDone); i++ { // One may add another.
-			reactor.Attribute(s.loop, e.onDone[i])
+			reactor.AttributeRequest(s.loop, e.onDone[i])
 			x.tell(func() { e.onDone[i](outcome) })
 		}
 	}
