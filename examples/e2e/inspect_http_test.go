@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -13,10 +14,11 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1"
 	"github.com/evloop/evloop/reactor/inspect"
+	"github.com/evloop/evloop/reactor/route"
 )
 
 // inspectedSite serves the handler that build makes, and returns the site's URL and its inspector's.
-func inspectedSite(t *testing.T, build func(*reactor.Loop, *inspect.Inspector) http1.Handler) (site, inspector string) {
+func inspectedSite(t *testing.T, build func(*inspect.Inspector) http1.Handler) (site, inspector string) {
 	t.Helper()
 	in, err := inspect.Listen("0", &inspect.Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
@@ -24,7 +26,7 @@ func inspectedSite(t *testing.T, build func(*reactor.Loop, *inspect.Inspector) h
 	l, err := reactor.New(in.Option())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, l.Close()) })
-	ln, err := l.Listen("tcp", "127.0.0.1:0", http1.NewServer(l, build(l, in), nil).NewHandler, nil)
+	ln, err := l.Listen("tcp", "127.0.0.1:0", http1.NewServer(l, build(in), nil).NewHandler, nil)
 	require.NoError(t, err)
 	ended := make(chan error)
 	go func() { ended <- l.Run(t.Context()) }()
@@ -35,24 +37,21 @@ func inspectedSite(t *testing.T, build func(*reactor.Loop, *inspect.Inspector) h
 func answerAtOnce(*http1.Response, *http1.Request) {}
 
 func TestInspectorCountsRequestsUnderTheirLastHandlerAndLeavesOutItsOwn(t *testing.T) {
-	site, inspector := inspectedSite(t, func(l *reactor.Loop, in *inspect.Inspector) http1.Handler {
-		ownPage := http1.Adapt(http.StripPrefix("/loop", in), nil)
+	site, inspector := inspectedSite(t, func(in *inspect.Inspector) http1.Handler {
+		mux := route.New()
+		mux.Handle("/loop/", http1.Adapt(http.StripPrefix("/loop", in), nil))
+		mux.Handle("GET /users/{id}", answerAtOnce)
 		return func(w *http1.Response, r *http1.Request) {
-			if strings.HasPrefix(r.Path(), "/loop/") {
-				ownPage(w, r)
-				return
-			}
 			time.Sleep(time.Millisecond) // The router takes longer than its route, as when it loses its core.
-			reactor.Attribute(l, answerAtOnce)
-			answerAtOnce(w, r)
+			mux.Serve(w, r)
 		}
 	})
 	page := openInspector(t, site+"/loop/")
 	page.await("#status", "^Live$")
-	for range 20 {
-		inspectorGet(t, site+"/")
+	for id := range 20 {
+		inspectorGet(t, fmt.Sprint(site, "/users/", id))
 	}
-	page.await("#routes td:nth-child(-n + 7)", "^no route\n0\n20\n0\n0\n0\n0$")
+	page.await("#routes td:nth-child(-n + 7)", "^GET /users/{id}\n0\n20\n0\n0\n0\n0$")
 	assert.Regexp(t, `answerAtOnce.*\n.*\n.*\n20(\n|$)`, page.text("#slowest td"))
 	assert.Equal(t, 1, strings.Count(page.text("#slowest"), "inspect_http_test.go"), "the router must not be listed too")
 	page.fitsAPhone()
