@@ -178,6 +178,7 @@ func (c *conn) end(cause error) {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
+	c.takeFragments()
 	c.role.onEnded()
 	c.eachStream(func(s *h2stream) { c.role.lost(s, cause) })
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// unstatedStreams is how many streams a link carries if its server states no limit.
 	unstatedStreams = 1000
-	// maxInterims bounds the 1xx replies to one request.
+	// maxInterims bounds the 1xx replies to one request in a second. A long job may send one now and then for hours.
 	maxInterims = 100
 )
 
@@ -43,10 +43,11 @@ type link struct {
 
 // callState is what a stream has only in the client's role.
 type callState struct {
-	failure  error // for OnClose, when what has arrived has been delivered
-	interims uint8
-	isHead   bool
-	isGRPC   bool
+	failure       error // for OnClose, when what has arrived has been delivered
+	interimsSince time.Duration
+	interims      uint8
+	isHead        bool
+	isGRPC        bool
 }
 
 // NewLink begins HTTP/2 on an open connection, and makes itself its handler. The link has room for one stream until
@@ -192,14 +193,23 @@ func (l *link) onHead(start frame.Header, block, _ []byte) *frame.Error {
 		s.reject(&frame.Error{Code: frame.Cancel, Reason: section.Refusal.Reason})
 	case section.Head.Status >= http.StatusOK:
 		s.beginReply(&section.Head, end)
-	case s.interims == maxInterims:
-		s.reject(errInterims)
 	default:
-		s.interims++
-		section.Head.Length = 0
-		s.receiver.OnHead(&section.Head, false)
+		s.giveInterim(&section.Head)
 	}
 	return nil
+}
+
+// giveInterim hands over a 1xx reply.
+func (s *h2stream) giveInterim(h *message.Head) {
+	if now := s.conn.heardAt; now-s.interimsSince >= time.Second {
+		s.interims, s.interimsSince = 0, now
+	}
+	if s.interims++; s.interims > maxInterims {
+		s.reject(errInterims)
+		return
+	}
+	h.Length, h.HasLength = 0, false
+	s.receiver.OnHead(h, false)
 }
 
 // beginReply hands over the reply's final head.

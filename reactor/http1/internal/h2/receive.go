@@ -182,9 +182,7 @@ func (c *conn) onFragment(h frame.Header, payload, next []byte) *frame.Error {
 		if err := c.gather(h, block); err != nil || !h.Has(frame.EndHeaders) {
 			return err
 		}
-		block, start = c.fragments, c.blockStart
-		c.rc.Charge(-cap(c.fragments))
-		c.fragments, c.continued = nil, 0
+		block, start = c.takeFragments(), c.blockStart
 	}
 	if c.blockStart.Stream == 0 {
 		c.blockSince = c.heardAt
@@ -210,6 +208,13 @@ func (c *conn) gather(h frame.Header, part []byte) *frame.Error {
 	c.rc.Charge(cap(c.fragments) - before)
 	c.awaitBlock(h)
 	return nil
+}
+
+func (c *conn) takeFragments() []byte {
+	block := c.fragments
+	c.rc.Charge(-cap(block))
+	c.fragments, c.continued = nil, 0
+	return block
 }
 
 // decode fills c.section from a block.
