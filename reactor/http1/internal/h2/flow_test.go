@@ -27,10 +27,10 @@ func TestReplyFollowsBothWindows(t *testing.T) {
 		p.grant(1, 3).expect("DATA 1 3").set(http2.SettingInitialWindowSize, 10).expect("DATA 1 10")
 		p.set(http2.SettingInitialWindowSize, 0).grant(1, 10).expect()
 		p.grant(1, 1<<20).take()
-		assert.Len(t, p.bodies[1], 65535)
+		assert.Len(t, p.body(1), 65535)
 		p.get(3, "/size?0").expect("HEADERS 3 200 END")
 		p.grant(0, 1<<20).expect("DATA 1 4465 END")
-		assert.Equal(t, pattern(70000), p.bodies[1])
+		assert.Equal(t, pattern(70000), p.body(1))
 	})
 }
 
@@ -50,7 +50,7 @@ func TestSmallReplyOvertakesLargeOnesWhichShareTheRest(t *testing.T) {
 		firstEnd := slices.IndexFunc(frames, func(f string) bool { return strings.HasSuffix(f, "END") && f != "DATA 41 2 END" })
 		assert.Greater(t, firstEnd, len(frames)*3/4, "the large ones end together")
 		for id := uint32(1); id < 40; id += 2 {
-			require.True(t, p.bodies[id] == pattern(size), "stream %d", id)
+			require.True(t, p.body(id) == pattern(size), "stream %d", id)
 		}
 		assert.Len(t, s.outcomes, 21)
 		assert.Zero(t, s.memory())
@@ -76,7 +76,7 @@ func TestWritersThatWakeLaterStillTakeTurns(t *testing.T) {
 			p.next()
 		}
 		for _, id := range []uint32{1, 3, 5} {
-			assert.Greater(t, len(p.bodies[id]), 100*len(piece), "stream %d", id)
+			assert.Greater(t, len(p.body(id)), 100*len(piece), "stream %d", id)
 		}
 	})
 }
@@ -112,7 +112,7 @@ func TestWriteDeadlineAllowsALongerStall(t *testing.T) {
 		pass(59 * time.Minute)
 		for _, p := range []*peer{noWindow.grant(1, 1<<30), notReading} {
 			p.take()
-			assert.Equal(t, 4<<20, len(p.bodies[1]))
+			assert.Equal(t, 4<<20, len(p.body(1)))
 		}
 	})
 }

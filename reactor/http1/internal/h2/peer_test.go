@@ -8,7 +8,9 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,21 +71,21 @@ func pass(d time.Duration) {
 // A peer speaks raw frames with x/net's Framer. What it writes leaves in one piece, at the next flush or take.
 type peer struct {
 	*http2.Framer
-	t       *testing.T
+	t       testing.TB
 	conn    net.Conn
 	pending bytes.Buffer
 	block   bytes.Buffer
 	encoder *hpack.Encoder
 
-	bodies   map[uint32]string
+	bodies   map[uint32][]byte
 	fields   map[uint32][]hpack.HeaderField // the latest block of each stream
 	granted  map[uint32]int                 // the sum of the window updates
 	settings map[http2.SettingID]uint32
 	ping     [8]byte
 }
 
-func newPeer(t *testing.T, conn net.Conn) *peer {
-	p := &peer{t: t, conn: conn, bodies: map[uint32]string{}, fields: map[uint32][]hpack.HeaderField{}, granted: map[uint32]int{}}
+func newPeer(t testing.TB, conn net.Conn) *peer {
+	p := &peer{t: t, conn: conn, bodies: map[uint32][]byte{}, fields: map[uint32][]hpack.HeaderField{}, granted: map[uint32]int{}}
 	p.settings, p.encoder, p.Framer = map[http2.SettingID]uint32{}, hpack.NewEncoder(&p.block), http2.NewFramer(&p.pending, conn)
 	p.AllowIllegalWrites, p.ReadMetaHeaders = true, hpack.NewDecoder(4096, nil)
 	return p
@@ -171,7 +173,7 @@ func (p *peer) next() string {
 		p.fields[id] = f.Fields
 		return fmt.Sprintf("HEADERS %d %s%s", id, f.Fields[0].Value, end)
 	case *http2.DataFrame:
-		p.bodies[id] += string(f.Data())
+		p.bodies[id] = append(p.bodies[id], f.Data()...)
 		return fmt.Sprintf("DATA %d %d%s", id, len(f.Data()), end)
 	case *http2.RSTStreamFrame:
 		return fmt.Sprintf("RST %d %v", id, f.ErrCode)
@@ -219,6 +221,8 @@ func (p *peer) expectLast(frames ...string) *peer {
 	return p
 }
 
+func (p *peer) body(id uint32) string { return string(p.bodies[id]) }
+
 func (p *peer) pong() *peer { return p.must(p.WritePing(true, p.ping)) }
 
 // lines returns a stream's latest fields as name=value, without the date.
@@ -230,10 +234,12 @@ func (p *peer) lines(id uint32) (lines []string) {
 }
 
 // pattern returns n bytes in which a piece that is lost or misplaced shows.
-func pattern(n int) string {
-	var b strings.Builder
-	for b.Len() < n {
-		fmt.Fprintf(&b, "%x,", b.Len())
+func pattern(n int) string { return longPattern()[:n] }
+
+var longPattern = sync.OnceValue(func() string {
+	var text []byte
+	for len(text) < 1<<20 {
+		text = append(strconv.AppendInt(text, int64(len(text)), 16), ',')
 	}
-	return b.String()[:n]
-}
+	return string(text)
+})

@@ -58,7 +58,7 @@ func (s *site) routes(w *http1.Response, r *http1.Request) {
 		s.held = append(s.held, w)
 	case "/size":
 		size, _ := strconv.Atoi(r.RawQuery())
-		_, _ = w.WriteString(pattern(size))
+		_, _ = w.WriteString(pattern(min(max(size, 0), 1<<20)))
 	case "/fields":
 		for name, value := range r.Headers() {
 			_, _ = fmt.Fprintf(w, "%s=%s\n", name, value)
@@ -126,7 +126,7 @@ func TestRequestIsServedHoweverItsBytesAreSplit(t *testing.T) {
 		}
 		p.expect("HEADERS 1 200", "DATA 1 10 END")
 		assert.Equal(t, "hello world", s.uploaded.String())
-		assert.Equal(t, "map[sum:1]", p.bodies[1])
+		assert.Equal(t, "map[sum:1]", p.body(1))
 		assert.EqualValues(t, 128, p.settings[http2.SettingMaxConcurrentStreams])
 		assert.Zero(t, s.memory())
 	})
@@ -137,7 +137,7 @@ func TestHandlerSeesOneHostAndOneCookie(t *testing.T) {
 		p := s.dial()
 		for id := uint32(1); id < 8; id += 2 { // The later ones come from the cache.
 			p.get(id, "/fields", "cookie=a=1", "host=A", "te=trailers", "cookie=b=2").take()
-			assert.Equal(t, "te=trailers\ncookie=a=1; b=2\nhost=A\n", p.bodies[id])
+			assert.Equal(t, "te=trailers\ncookie=a=1; b=2\nhost=A\n", p.body(id))
 		}
 	})
 }
@@ -255,7 +255,7 @@ func TestMisuseOfOneStreamResetsOnlyThat(t *testing.T) {
 			StreamID: 13, BlockFragment: p.encode(request("GET", "/")...), EndHeaders: true, Priority: http2.PriorityParam{StreamDep: 13},
 		})).expect("RST 13 PROTOCOL_ERROR")
 		p.headers(11, true, "late=trailer").works(15).get(17, "/fields", "late=trailer").take()
-		assert.Contains(t, p.bodies[17], "late=trailer", "a block for a closed stream still changes the table")
+		assert.Contains(t, p.body(17), "late=trailer", "a block for a closed stream still changes the table")
 		assert.Zero(t, s.memory())
 	})
 }
