@@ -14,8 +14,8 @@ import (
 // default, and a negative one turns the limit off.
 type AdapterConfig struct {
 	// MaxRunning is how many requests the http.Handler works on at once. Default 1,024.
-	// A handler does not count while it waits for its request's body, nor once it
-	// has flushed, had to wait for a slow reader, or hijacked its connection.
+	// A handler does not count while it waits for its request's body. It stops counting for good once it has flushed,
+	// has had to wait for a slow reader, or has hijacked its connection. So open streams keep no other request out.
 	MaxRunning int
 
 	// MaxWaiting is how many more may wait for their turn. Default 16,384; 503.
@@ -25,19 +25,20 @@ type AdapterConfig struct {
 	WaitTimeout time.Duration
 }
 
-// Adapt returns a Handler that runs h off the loop, on a goroutine for each
-// request, so that h may block. Servers on several loops can share the result,
-// and then share its limits. A nil cfg means the defaults.
+// Adapt returns a Handler that runs h off the loop, on a goroutine for each request, so that h may block.
+// h can be a router of net/http, or a gRPC server. Servers on several loops can share the result, and then share its
+// limits. A nil cfg means the defaults.
 //
-// h gets what net/http would give it. The ResponseWriter is an [http.Flusher], an
-// [http.Hijacker] and an [http.CloseNotifier], does all that [http.ResponseController]
-// asks, and is always full duplex. The request's context ends when the client has
-// gone, and its Body is streamed if [Config.StreamBody] says so. A shutdown waits
-// for h within its grace. Headers that were set on the [Response] beforehand are in
-// the writer's Header, as if a middleware had set them.
+// h gets what net/http would give it. The ResponseWriter is an [http.Flusher], an [http.CloseNotifier] and, over
+// HTTP/1, an [http.Hijacker]. It does all that [http.ResponseController] asks, and is always full duplex.
+// The request's context has the values of [Request.SetValue], and ends when the client has gone. Headers that were set
+// on the [Response] beforehand are in the writer's Header. A shutdown waits for h within its grace.
 //
-// A reply to HEAD is complete at the first Flush, or after 32 KiB of body; the
-// context then ends, and Write returns [http.ErrBodyNotAllowed].
+// The request's Body is streamed behind a route or other [Streaming] handler, for a gRPC call, and when
+// [Config.StreamBody] says so. Otherwise h runs when the whole body has arrived.
+//
+// A reply to HEAD is complete at the first Flush, or after 32 KiB of body. The context then ends, and Write returns
+// [http.ErrBodyNotAllowed].
 func Adapt(h http.Handler, cfg *AdapterConfig) Handler {
 	var limits AdapterConfig
 	if cfg != nil {

@@ -280,10 +280,10 @@ func TestRequestLeavesNothingForTheNext(t *testing.T) {
 				steps("set Content-Type=a/b", "set Date=today", "set Content-Length=x", "write "+string(r.Body()), "end")(w, r)
 				return
 			}
-			_, _ = fmt.Fprint(w, r.Target(), r.Body(), r.ContentLength(), r.Header("Upgrade"))
+			_, _ = fmt.Fprint(w, r.Target(), len(r.Body()), r.ContentLength(), r.Header("Upgrade"))
 		}, nil).dial()
 		c.send(post("/a%20?b", "hi", "Upgrade: x")).ok("hi")
-		next := c.send(get("/")).ok("/[] 0")
+		next := c.send(get("/")).ok("/0 0")
 		assert.Equal(t, "text/plain; charset=utf-8", next.Header.Get("Content-Type"))
 		assert.Equal(t, time.Now().UTC().Format(http.TimeFormat), next.Header.Get("Date"))
 	})

@@ -26,11 +26,13 @@ var (
 // An Adapter serves exchanges with one handler. Servers on several loops may share it.
 type Adapter struct {
 	handler http.Handler
-	room    *room
+	limiter *limiter
 }
 
 // New returns an Adapter for h.
-func New(h http.Handler, limits Limits) *Adapter { return &Adapter{handler: h, room: newRoom(limits)} }
+func New(h http.Handler, limits Limits) *Adapter {
+	return &Adapter{handler: h, limiter: newLimiter(limits)}
+}
 
 // Serve has the handler answer x, whose reply must be open.
 func (a *Adapter) Serve(x *exchange.Exchange) {
@@ -41,14 +43,14 @@ func (a *Adapter) Serve(x *exchange.Exchange) {
 	if !x.AdmitStream() {
 		return
 	}
-	seat := a.room.enter()
-	if seat == nil {
+	claim := a.limiter.enter()
+	if claim == nil {
 		x.Fail(ErrCrowded)
 		return
 	}
-	// A pipeline would otherwise fill the room with replies that only wait their turn.
+	// A pipeline would otherwise take every slot for replies that only wait their turn.
 	x.Reserve()
-	go a.run(newBridge(x, seat))
+	go a.run(newBridge(x, claim))
 }
 
 func (a *Adapter) run(b *bridge) {
@@ -59,7 +61,7 @@ func (a *Adapter) run(b *bridge) {
 		}
 		b.end(last)
 	}()
-	if !b.seat.await(b.alive.Done()) {
+	if !b.claim.await(b.alive.Done()) {
 		last = func(x *exchange.Exchange) { x.Fail(ErrNoTurn) }
 		return
 	}

@@ -125,7 +125,7 @@ func (s *requestBody) refill() error {
 		s.swap()
 		switch {
 		case s.err != nil:
-			b.seat.comeBack(b.alive.Done())
+			b.claim.resume(b.alive.Done())
 			return nil
 		case s.deadline.Passed():
 			return os.ErrDeadlineExceeded
@@ -138,7 +138,7 @@ func (s *requestBody) refill() error {
 		case stopped != nil:
 			return stopped
 		}
-		b.seat.stepAway()
+		b.claim.suspend()
 		stopped = s.deadline.Wait(b.alive, s.arrived)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // A bridge carries one request between the loop and its goroutine. It is the delegate of the exchange.
 type bridge struct {
 	loop   *reactor.Loop
-	seat   *seat
+	claim  *claim
 	window writeWindow
 
 	writeDeadline wait.Deadline
@@ -38,9 +38,9 @@ type bridge struct {
 	orphaned        int // charged to the loop, as the connection has gone
 }
 
-func newBridge(x *exchange.Exchange, seat *seat) *bridge {
+func newBridge(x *exchange.Exchange, claim *claim) *bridge {
 	b := &bridge{
-		loop: x.Loop(), seat: seat, request: incomingOf(x), preset: x.TakeHeader(),
+		loop: x.Loop(), claim: claim, request: incomingOf(x), preset: x.TakeHeader(),
 		x: x, workDone: x.Work(), releaseShutdown: x.Loop().HoldShutdown(),
 	}
 	b.alive, b.kill = context.WithCancelCause(x.Values())
@@ -110,14 +110,10 @@ func (b *bridge) panicked(v any) func(*exchange.Exchange) {
 
 // end follows the handler's return, and has the loop do last.
 func (b *bridge) end(last func(*exchange.Exchange)) {
-	b.seat.vacate()
+	b.claim.release()
 	b.kill(nil)
 	err := b.loop.Post(func() {
-		x := b.x
-		if b.exempt.Load() {
-			x.Exempt()
-		}
-		if !x.Ended() {
+		if x := b.exchange(); x != nil {
 			x.Undelegate()
 			last(x)
 		}
@@ -133,16 +129,21 @@ func (b *bridge) end(last func(*exchange.Exchange)) {
 // post runs fn on the loop, unless the reply is over by then.
 func (b *bridge) post(fn func(*exchange.Exchange)) {
 	err := b.loop.Post(func() {
-		if b.exempt.Load() {
-			b.x.Exempt()
-		}
-		if !b.x.Ended() {
-			fn(b.x)
+		if x := b.exchange(); x != nil {
+			fn(x)
 		}
 	})
 	if err != nil {
 		b.kill(err)
 	}
+}
+
+// exchange runs on the loop. It returns the exchange, or nil if the reply is over.
+func (b *bridge) exchange() *exchange.Exchange {
+	if b.exempt.Load() {
+		b.x.Exempt()
+	}
+	return b.x.Handle().Open()
 }
 
 // notify never blocks: a signal has room for one notice, and they merge.

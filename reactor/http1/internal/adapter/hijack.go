@@ -24,7 +24,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, http.ErrNotSupported
 	}
 	b, taken := w.bridge, make(chan net.Conn, 1)
-	b.seat.vacate()
+	b.claim.release()
 	withHead, send := w.final != nil, func(*exchange.Exchange) {}
 	if withHead {
 		send = w.batch(w.buffer)

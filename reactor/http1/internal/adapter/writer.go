@@ -89,7 +89,7 @@ func (w *responseWriter) Flush() { _ = w.FlushError() } // The next Write return
 
 // FlushError is the Flush of [http.ResponseController].
 func (w *responseWriter) FlushError() error {
-	w.bridge.seat.vacate() // A stream may last for days, and spends them waiting.
+	w.bridge.claim.release() // A stream may last for days, and spends them waiting.
 	return w.send()
 }
 
@@ -129,7 +129,7 @@ func (w *responseWriter) postBatch() {
 		x.Flush()
 		b.window.arrived(batch)
 		if x.Full() {
-			b.seat.vacate()
+			b.claim.release()
 		} else {
 			b.window.free()
 		}

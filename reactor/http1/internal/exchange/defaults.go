@@ -47,5 +47,5 @@ func (d *defaultFields) refresh() {
 	}
 	now := time.Now()
 	d.expires = now.Add(time.Second - time.Duration(now.Nanosecond()))
-	d.lines = append(now.UTC().AppendFormat(append(d.lines[:0], "Date: "...), http.TimeFormat), "\r\n"+DefaultType...)
+	d.lines = append(now.UTC().AppendFormat([]byte("Date: "), http.TimeFormat), "\r\n"+DefaultType...)
 }

@@ -55,11 +55,13 @@ func (h *Handle) Late(method string) *Exchange {
 
 // Read returns the exchange for a look at its request. That is empty if the exchange has gone on to another.
 func (h *Handle) Read() *Exchange {
-	if h.x == nil || h.x.gone() {
-		return h.Late("a method of http1.Request")
+	if x := h.x; x != nil && x.handle != nil {
+		return x
 	}
-	return h.x
+	return h.readLate()
 }
+
+func (h *Handle) readLate() *Exchange { return h.Late("a method of http1.Request") }
 
 // reportLate reports the first late use of h.
 func (h *Handle) reportLate(method string) {

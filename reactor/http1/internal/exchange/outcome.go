@@ -49,7 +49,9 @@ func (x *Exchange) retire(cause error) {
 	s := x.server
 	x.answered = x.progress != unsent
 	x.progress, x.reply.life = closed, max(x.reply.life, ended)
-	x.dropReply(cause)
+	if r := &x.reply; len(r.body.parts) > 0 || cap(r.body.bytes) > smallBuffer || r.filtered { // Otherwise there is nothing to free.
+		x.dropReply(cause)
+	}
 	if x.body != nil {
 		x.body.stopTimer()
 	}

@@ -51,9 +51,10 @@ type framing struct {
 	handsOver   bool // the connection passes to other hands afterwards
 }
 
-// restart makes r a blank draft for the same request. Its body must be empty.
+// restart makes r a blank draft for the same request. Its body must have no parts.
 func (r *reply) restart() {
 	r.header, r.trailers, r.framing = r.header[:0], r.trailers[:0], framing{toHead: r.toHead}
+	r.body.bytes, r.body.from, r.body.size = r.body.bytes[:0], 0, 0
 	r.status, r.written = http.StatusOK, 0
 	r.life, r.hasType, r.hasDate, r.verbatim, r.closes, r.deferred = drafting, false, false, false, false, false
 }

@@ -28,8 +28,13 @@ var ErrNotUpgradable = errors.New("http1: the request cannot be upgraded")
 
 // Write adds a copy of p to the reply's body.
 func (x *Exchange) Write(p []byte) (int, error) {
-	if err := x.reply.admit(int64(len(p))); err != nil {
+	r := &x.reply
+	if err := r.admit(int64(len(p))); err != nil {
 		return 0, err
+	}
+	if !r.deferred && !r.isStream { // All of it leaves when the handler returns.
+		r.body.add(&x.server.pool, p)
+		return len(p), nil
 	}
 	rest := p
 	if x.flowing() {
@@ -101,11 +106,6 @@ func (x *Exchange) wrote(n int) (int, error) {
 	if !x.reply.deferred && !x.reply.isStream {
 		return n, nil // All of it leaves when the handler returns.
 	}
-	return x.wroteAhead(n)
-}
-
-// wroteAhead is wrote for a reply whose writer can get ahead of the client.
-func (x *Exchange) wroteAhead(n int) (int, error) {
 	if x.gathered() >= ReplyBuffer {
 		x.commit()
 	}

@@ -22,9 +22,8 @@ type Server struct {
 	head  message.Head // where each request's head is put together
 	spare []*served
 
-	out   []byte                         // how the last reply began, with room for the rest
-	start struct{ status, defaults int } // its status, and where in out its default fields are
-	chunk [32]byte                       // where the framing of each chunk is put together
+	start replyStart
+	chunk [32]byte // where the framing of each chunk is put together
 }
 
 // NewServer returns a server whose requests go to cfg.Accept.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
@@ -45,7 +46,11 @@ func (s *served) SendHead(h *message.Head, body []byte, end bool) (taken int) {
 	case h.Close || c.reading == s || h.Status == http.StatusSwitchingProtocols || c.stopping():
 		s.settleClose(h, end)
 	}
-	out := c.srv.startReply(h)
+	start := &c.srv.start
+	if !start.fits(h) {
+		start.set(h)
+	}
+	out := start.text
 	if len(h.Fields) > 0 {
 		out = append(out, h.Fields...)
 	}
@@ -68,15 +73,21 @@ func (s *served) SendHead(h *message.Head, body []byte, end bool) (taken int) {
 	return len(body)
 }
 
-// startReply returns a buffer that begins with the status line and the default fields of h. Most replies begin as
-// the one before did, and so those are left in place.
-func (s *Server) startReply(h *message.Head) []byte {
-	if h.Status != s.start.status || string(h.Defaults) != string(s.out[s.start.defaults:]) {
-		s.out = appendStatusLine(s.out[:0], h.Status)
-		s.start.status, s.start.defaults = h.Status, len(s.out)
-		s.out = slices.Grow(append(s.out, h.Defaults...), usualReply)
-	}
-	return s.out
+// A replyStart is a buffer in which a reply's head is put together. Most replies have the same status line and default
+// fields as the one before, and so those are left in place.
+type replyStart struct {
+	text     []byte
+	status   int
+	defaults message.Fields
+}
+
+func (r *replyStart) fits(h *message.Head) bool {
+	return h.Status == r.status && len(h.Defaults) == len(r.defaults) && unsafe.SliceData(h.Defaults) == unsafe.SliceData(r.defaults)
+}
+
+func (r *replyStart) set(h *message.Head) {
+	r.status, r.defaults = h.Status, h.Defaults
+	r.text = slices.Grow(append(appendStatusLine(r.text[:0], h.Status), h.Defaults...), usualReply)
 }
 
 // sendInterim sends a 1xx reply, of which HTTP/1.0 has none.
@@ -95,7 +106,12 @@ func appendStatusLine(dst []byte, status int) []byte {
 }
 
 // writeHead writes bytes that begin with a status line.
-func (c *Conn) writeHead(p []byte) { _, _ = c.rc.Write(p[c.probe.takeSentAhead():]) }
+func (c *Conn) writeHead(p []byte) {
+	if c.probe != nil {
+		p = p[c.probe.takeSentAhead():]
+	}
+	_, _ = c.rc.Write(p)
+}
 
 // settleClose works out whether the connection ends with the reply that h begins.
 func (s *served) settleClose(h *message.Head, end bool) {

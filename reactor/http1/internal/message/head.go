@@ -38,7 +38,8 @@ type Head struct {
 	Status int
 
 	Fields Fields
-	// Defaults are further fields of a reply that is to be sent. They go before Fields, and seldom change.
+	// Defaults are further fields of a reply that is to be sent. They go before Fields. Their bytes are never
+	// written to, so a wire can tell by their address that it has seen them before.
 	Defaults Fields
 
 	// Length is the size of the body, or UnknownLength. In a reply to HEAD, or a 304, it is the size of the body

@@ -45,7 +45,7 @@ type Text interface{ ~string | ~[]byte }
 
 // Skip returns the first index from i on whose byte is outside class, or len(s).
 func Skip[T Text](s T, i int, class uint8) int {
-	for i < len(s) && classes[s[i]]&class != 0 {
+	for uint(i) < uint(len(s)) && classes[s[i]]&class != 0 { // Comparing without a sign spares a bounds check.
 		i++
 	}
 	return i
@@ -64,7 +64,7 @@ func SkipValue(p []byte, i int) int {
 
 // SkipDigits returns the first index from i on whose byte is not a digit, or len(p).
 func SkipDigits(p []byte, i int) int {
-	for i < len(p) && IsDigit(p[i]) {
+	for uint(i) < uint(len(p)) && IsDigit(p[i]) {
 		i++
 	}
 	return i

@@ -14,61 +14,33 @@ import (
 // parseUsualStart takes a GET of a plain path and its Host line in one pass, or
 // else leaves h untouched.
 func (h *RequestHead) parseUsualStart(data []byte, maxTarget int) bool {
-	const method, middle = "GET ", " HTTP/1.1\r\nHost: "
+	const method, version, hostName = "GET ", " HTTP/1.1\r\n", "Host: "
+	const middle = version + hostName
 	if len(data) <= len(method) || string(data[:len(method+"/")]) != method+"/" {
 		return false
 	}
-	pathEnd := skipPath(data, len(method+"/"))
+	pathEnd := message.Skip(data, len(method+"/"), message.PathByte)
 	targetEnd := pathEnd
 	if pathEnd < len(data) && data[pathEnd] == '?' {
 		targetEnd = message.Skip(data, pathEnd, message.QueryByte)
 	}
 	rest := data[targetEnd:]
-	if targetEnd-len(method) > maxTarget || len(rest) < len(middle) || string(rest[:16]) != middle[:16] || rest[16] != middle[16] {
+	if targetEnd-len(method) > maxTarget || len(rest) < len(middle) || string(rest[:len(version)]) != version ||
+		string(rest[len(version):len(middle)]) != hostName {
 		return false
 	}
 	host := rest[len(middle):]
-	size := skipHost(host)
+	size := message.Skip(host, 0, message.HostByte)
+	if size > 0 && size < len(host) && host[size] == ':' {
+		size = message.SkipDigits(host, size+1)
+	}
 	if len(host) < size+len(CRLF) || string(host[size:size+len(CRLF)]) != CRLF {
 		return false
 	}
 	h.Method.To, h.Target, h.Path = len("GET"), Span{len(method), targetEnd}, Span{len(method), pathEnd}
-	h.part, h.hasHost, h.fields, h.scan.endings = inFields, true, targetEnd+len(middle)-len("Host: "), crLF
+	h.part, h.hasHost, h.fields, h.scan.endings = inFields, true, targetEnd+len(version), crLF
 	h.scan.Begin(targetEnd + len(middle) + size + len(CRLF))
 	return true
-}
-
-// skipPath is [message.Skip] for the bytes of a path. It passes over the common ones eight at a time.
-func skipPath(p []byte, i int) int {
-	for ; i+8 <= len(p); i += 8 {
-		// As in package message, each sum carries into a byte's top bit if the byte is past a bound.
-		low := binary.LittleEndian.Uint64(p[i:]) &^ highs
-		if others := (^(low + ones*(0x80-'&')) | (low | ones*0x40 + ones)) & highs; others != 0 { // below &, or ? or DEL
-			i += bits.TrailingZeros64(others) / 8
-			break
-		}
-	}
-	return message.Skip(p, i, message.PathByte)
-}
-
-// skipHost returns the length of the name or IPv4 address, and perhaps the port, that p begins with.
-func skipHost(p []byte) int {
-	i := 0
-	for ; i+8 <= len(p); i += 8 {
-		word := binary.LittleEndian.Uint64(p[i:])
-		low := word &^ highs
-		numbers := (low + ones*(0x80-'0')) &^ (low + ones*(0x7f-'9'))
-		notDots := (low ^ ones*'.') + ones*0x7f
-		if others := notNameLike(word) & (notDots&^numbers | word); others != 0 {
-			i += bits.TrailingZeros64(others) / 8
-			break
-		}
-	}
-	i = message.Skip(p, i, message.HostByte)
-	if i > 0 && i < len(p) && p[i] == ':' {
-		return message.SkipDigits(p, i+1)
-	}
-	return i
 }
 
 // notedNames has a bit for each first letter of a field that noteField looks at,
