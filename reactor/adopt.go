@@ -54,7 +54,7 @@ func (l *Loop) AdoptConn(conn net.Conn, h Handler, cfg *AdoptConfig) (*Conn, err
 	if err != nil {
 		return nil, adoptError(local, err)
 	}
-	if err := l.register(fd, nil, poller.Read); err != nil {
+	if err := l.sources.Add(fd, nil, poller.Read); err != nil {
 		l.driver.CloseSocket(fd, false)
 		return nil, adoptError(local, err)
 	}

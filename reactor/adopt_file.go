@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/netaddr"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -47,7 +48,7 @@ func (l *Loop) AdoptFile(f *os.File, h Handler, cfg *AdoptConfig) (*Conn, error)
 	o := &origin{loop: l, config: config.withDefaults(), network: fileNetwork, dialed: config.Dialed, adopted: true, readOnly: !writable}
 	c := o.newConn(orBaseHandler(h))
 	c.attach(fd)
-	addr := givenAddr{fileNetwork, f.Name()}
+	addr := netaddr.Given{Net: fileNetwork, Text: f.Name()}
 	c.more().local, c.more().remote = addr, addr
 	if config.TLS != nil {
 		c.schedule()
@@ -71,7 +72,7 @@ func (l *Loop) registerFile(f *os.File, config *AdoptConfig) (fd int, writable b
 	if err != nil {
 		return -1, false, err
 	}
-	if err := l.register(fd, nil, poller.Read); err != nil {
+	if err := l.sources.Add(fd, nil, poller.Read); err != nil {
 		l.driver.CloseSocket(fd, false)
 		return -1, false, err
 	}

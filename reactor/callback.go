@@ -4,16 +4,11 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/evloop/evloop/reactor/internal/inbox"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// A task is a callback that waits in a queue.
-type task struct {
-	fn     func()
-	queued time.Duration
-}
-
-func (l *Loop) newTask(fn func()) task { return task{fn, l.stamp()} }
+func (l *Loop) newTask(fn func()) inbox.Task { return inbox.Task{Fn: fn, Queued: l.stamp()} }
 
 // stamp tells tracers when something was queued. Without one, nobody pays for the clock.
 func (l *Loop) stamp() time.Duration {
@@ -24,16 +19,16 @@ func (l *Loop) stamp() time.Duration {
 }
 
 // run calls t, and then the ticks and microtasks that it queued.
-func (l *Loop) run(kind seam.Kind, t task) {
+func (l *Loop) run(kind seam.Kind, t inbox.Task) {
 	l.call(kind, t)
 	l.runTicks()
 }
 
 // call runs one of the user's functions, and turns its panic into a report.
-func (l *Loop) call(kind seam.Kind, t task) {
-	l.enter(kind, t.queued, reflect.ValueOf(t.fn))
+func (l *Loop) call(kind seam.Kind, t inbox.Task) {
+	l.enter(kind, t.Queued, reflect.ValueOf(t.Fn))
 	defer l.leave()
-	t.fn()
+	t.Fn()
 }
 
 // enter counts a callback and shows it to the tracers. The subject is the function, or else

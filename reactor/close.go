@@ -5,7 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/evloop/evloop/reactor/internal/inbox"
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/sources"
 )
 
 const (
@@ -27,7 +29,8 @@ const (
 // [Work] and [Loop.Dial] call back with ErrClosed before they return.
 func (l *Loop) Close() (err error) {
 	l.check("Loop.Close")
-	if !l.inbox.claimClose() {
+	claimed := l.inbox.ClaimClose()
+	if !claimed {
 		l.Stop()
 		return nil
 	}
@@ -52,9 +55,9 @@ func (l *Loop) windUp() {
 	l.settle(settleRounds)
 	l.runCloseHooks()
 	l.closeSources()
-	l.cancelJobs(ErrClosed)
-	l.helpers.wait(helperPatience)
-	l.inbox.admitOnly(fromLoop)
+	l.jobs.Cancel(ErrClosed)
+	l.goroutines.Wait(helperPatience)
+	l.inbox.AdmitOnly(inbox.FromLoop)
 	l.settle(lastRounds)
 	returned = true
 }
@@ -64,7 +67,7 @@ func (l *Loop) runCloseHooks() {
 	for _, h := range l.closeHooks.hooks {
 		if fn := h.fn; fn != nil {
 			h.Stop()
-			l.run(seam.Hook, task{fn, seam.Unqueued})
+			l.run(seam.Hook, inbox.Task{Fn: fn, Queued: seam.Unqueued})
 		}
 	}
 	l.settling = false
@@ -76,7 +79,7 @@ func (l *Loop) closeSources() {
 	for _, c := range l.conns() {
 		c.cutOff(ErrClosed)
 	}
-	for w := range sourcesOf[*Watcher](&l.sources) {
+	for w := range sources.Of[*Watcher](&l.sources) {
 		w.stop()
 	}
 }
@@ -85,8 +88,8 @@ func (l *Loop) free() error {
 	for entry := range l.timers.Due(math.MaxInt64) {
 		entry.Value.count(-1)
 	}
-	for l.immediates.len > 0 {
-		l.immediates.pop().take()
+	for l.immediates.Len() > 0 {
+		l.immediates.Pop().take()
 	}
 	l.vacate()
 	defer l.flushErrorLog()
@@ -108,7 +111,7 @@ func (l *Loop) settle(rounds int) {
 	l.settling = true
 	defer func() { l.settling = false }()
 	l.runTicks()
-	for round := 0; l.postsWaiting() || l.closes.len() > 0; round++ {
+	for round := 0; l.inbox.HasPosts() || l.closes.Len() > 0; round++ {
 		if round == rounds {
 			if rounds == lastRounds {
 				l.report(fmt.Errorf("%w: gave up on a callback that had tried again %d times", ErrClosed, rounds))
@@ -116,7 +119,7 @@ func (l *Loop) settle(rounds int) {
 			return
 		}
 		l.beginPhase(seam.Poll)
-		l.runPosts()
+		l.inbox.RunPosts(true)
 		l.flush()
 		l.runCloses()
 	}

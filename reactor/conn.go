@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/buffer"
 	"github.com/evloop/evloop/reactor/internal/flow"
+	"github.com/evloop/evloop/reactor/internal/netaddr"
 )
 
 // A Conn is a TCP or Unix stream, with or without TLS, whose events go to a [Handler].
@@ -20,7 +22,7 @@ type Conn struct {
 	extra   *connExtra
 	fd      int32 // -1 if there is no socket
 	rank    flow.Rank
-	peer    peerAddr
+	peer    netaddr.Compact
 
 	state    connState
 	interest poller.Interest // as the poller has it
@@ -56,6 +58,7 @@ type origin struct {
 type connExtra struct {
 	// What each read and send looks at comes first, to share a cache line.
 	layer        layer
+	wire         *buffer.Queue // what the layer has made of the output, for the socket to send
 	idleTimeout  time.Duration
 	writeTimeout time.Duration
 	charged      int
@@ -139,7 +142,8 @@ func (c *Conn) Unref() { c.setUnref("Conn.Unref", true) }
 
 func (c *Conn) setUnref(method string, unref bool) {
 	c.loop.check(method)
-	if c.hold &^= unreferenced; unref {
+	c.hold &^= unreferenced
+	if unref {
 		c.hold |= unreferenced
 	}
 	c.updateHold()

@@ -3,13 +3,9 @@ package reactor
 import (
 	"net"
 	"net/netip"
-)
 
-// A peerAddr is an accepted client's address, in little more than half the room of a netip.AddrPort.
-type peerAddr struct {
-	ip   [16]byte
-	port uint16 // 0 if there is none
-}
+	"github.com/evloop/evloop/reactor/internal/netaddr"
+)
 
 // setPeer takes what Accept returned, which is not valid for a Unix socket.
 func (c *Conn) setPeer(peer netip.AddrPort) {
@@ -21,7 +17,7 @@ func (c *Conn) setPeer(peer netip.AddrPort) {
 	case peer.Addr().Zone() != "":
 		c.more().remote = net.TCPAddrFromAddrPort(peer)
 	default:
-		c.peer = peerAddr{peer.Addr().As16(), peer.Port()}
+		c.peer = netaddr.CompactOf(peer)
 	}
 }
 
@@ -59,8 +55,8 @@ func (c *Conn) remoteAddr() net.Addr {
 	switch {
 	case c.extra != nil && c.extra.remote != nil:
 		return c.extra.remote
-	case c.peer.port != 0:
-		return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.AddrFrom16(c.peer.ip).Unmap(), c.peer.port))
+	case c.peer.IsValid():
+		return c.peer.TCPAddr()
 	}
 	return c.unspecifiedAddr()
 }

@@ -18,7 +18,7 @@ func init() { disk.Of = func(l seam.Loop) *disk.Disk { return l.(*Loop).files() 
 
 func (l *Loop) files() *disk.Disk {
 	if l.disk == nil {
-		post := func(fn func()) { l.post(fromHelper, fn) }
+		post := func(fn func()) { l.post(fn) }
 		l.disk = disk.New(disk.Host{Bulk: l.bulk, Spawn: l.spawn, Post: post, NextTick: l.NextTick, Hold: l.Hold})
 	}
 	return l.disk

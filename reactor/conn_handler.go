@@ -50,7 +50,7 @@ func (c *Conn) replaceHandler(h Handler, first greeting) {
 		return
 	}
 	if c.greeting == greeted {
-		c.loop.ungreeted.push(c)
+		c.loop.ungreeted.Push(c)
 	}
 	c.greeting = max(c.greeting, first)
 }
@@ -84,17 +84,19 @@ func (c *Conn) tell(kind seam.Kind, method func(Handler, *Conn)) {
 
 // call runs a callback that belongs to c. If it does not return, c is aborted.
 func (c *Conn) call(kind seam.Kind, queued time.Duration, subject reflect.Value, fn func()) {
-	l := c.loop
-	l.enter(kind, queued, subject)
+	c.loop.enter(kind, queued, subject)
 	returned := false
-	defer func() {
-		l.traceLeave()
-		if !returned {
-			c.crashed(recover())
-		}
-	}()
+	defer c.leave(&returned)
 	fn()
 	returned = true
+}
+
+// leave is deferred round each of the connection's callbacks.
+func (c *Conn) leave(returned *bool) {
+	c.loop.traceLeave()
+	if !*returned {
+		c.crashed(recover())
+	}
 }
 
 func (c *Conn) crashed(recovered any) {

@@ -32,7 +32,8 @@ func (c *Conn) watchClose() {
 	}
 	now := c.loop.now()
 	if !x.watchingClose {
-		if x.watchingClose = true; c.state == flushing {
+		x.watchingClose = true
+		if c.state == flushing {
 			c.sample()
 		}
 		x.progress.Took = now
@@ -54,7 +55,14 @@ func (c *Conn) closeCheckInterval() time.Duration {
 
 func (c *Conn) checkClose() {
 	c.lastLook(1)
-	if !c.closing() || c.state == lingering && c.awaitsOnlyDelivery() && (c.finishIfDone() || c.findFailure()) {
+	if c.state == lingering && c.awaitsOnlyDelivery() {
+		if c.delivered() {
+			c.finish(nil, false)
+		} else {
+			c.findFailure()
+		}
+	}
+	if !c.closing() {
 		return
 	}
 	x, limit := c.extra, c.lingerLimit()

@@ -19,15 +19,25 @@ func (c *Conn) ready(r poller.Ready) {
 	case c.state >= closed || c.state == broken || r&poller.Readable == 0:
 	case c.mayRead():
 		c.receive()
-	// A step of a handshake that is in progress may yet reveal the peer's last words.
-	case r&poller.Failed != 0 && !c.negotiating() && c.findFailure():
 	default:
-		c.in.SetUnread(true)
-		c.updateInterest()
+		c.putOffInput(r&poller.Failed != 0)
 	}
 }
 
-// findFailure asks for the error of a socket that is neither read nor written.
+// putOffInput follows an event for a socket that may not be read now.
+func (c *Conn) putOffInput(failed bool) {
+	// A step of a handshake that is in progress may yet reveal the peer's last words.
+	if failed && !c.negotiating() {
+		found := c.findFailure()
+		if found {
+			return
+		}
+	}
+	c.in.SetUnread(true)
+	c.updateInterest()
+}
+
+// findFailure asks for the error of a socket that is neither read nor written, and acts on it.
 func (c *Conn) findFailure() (found bool) {
 	err := c.loop.driver.PendingError(int(c.fd))
 	if err != nil {
@@ -47,11 +57,11 @@ func (c *Conn) updateInterest() {
 	if c.out.Wait == flow.ForSocket {
 		interest |= poller.Write
 	}
-	if interest == c.interest {
+	if interest == c.interest || c.fd < 0 {
 		return
 	}
 	c.interest = interest
-	if err := c.loop.setInterest(int(c.fd), interest); err != nil {
+	if err := c.loop.sources.SetInterest(int(c.fd), interest); err != nil {
 		c.abort(c.opError("poll", err))
 	}
 }
@@ -60,7 +70,7 @@ func (c *Conn) updateInterest() {
 func (c *Conn) schedule() {
 	if !c.scheduled && c.state < closed {
 		c.scheduled = true
-		c.loop.pending.push(c)
+		c.loop.pending.Push(c)
 	}
 }
 
@@ -73,8 +83,8 @@ func (c *Conn) scheduleIfDue() {
 
 func (l *Loop) runPending() {
 	l.beginPhase(seam.Pending)
-	for range l.pending.len {
-		c := l.pending.pop()
+	for range l.pending.Len() {
+		c := l.pending.Pop()
 		c.scheduled = false
 		c.in.Lift(flow.ByYield)
 		c.catchUp()
@@ -91,7 +101,8 @@ func (c *Conn) catchUp() {
 	c.reportFiles()
 	if c.out.DrainOwed() && c.queued() == 0 {
 		// Once the peer has gone, only a handler that has paused until this moment needs to hear of it.
-		if c.out.TakeDrain(); c.state == open || c.state == broken && c.in.Paused(flow.ByHandler) {
+		c.out.TakeDrain()
+		if c.state == open || c.state == broken && c.in.Paused(flow.ByHandler) {
 			c.notify(seam.OnDrain, Handler.OnDrain)
 		}
 	}
@@ -112,10 +123,11 @@ func (c *Conn) deliverOwed() {
 	if behind {
 		c.offer(nil)
 	}
-	if c.in.Hungry() && c.mayRead() && c.receive() > 0 {
-		return
+	received := 0
+	if c.in.Hungry() && c.mayRead() {
+		received = c.receive()
 	}
-	if !behind && c.in.Owed() && c.in.Open() && !c.in.EOFDue() {
+	if received == 0 && !behind && c.in.Owed() && c.in.Open() && !c.in.EOFDue() {
 		c.offer(nil)
 	}
 }
@@ -133,7 +145,7 @@ func (c *Conn) lastLook(reads int) {
 	if c.scheduled {
 		c.catchUp()
 	}
-	for reads > 0 && c.mayRead() && c.receive() >= readSize {
-		reads--
+	for received := readSize; received >= readSize && reads > 0 && c.mayRead(); reads-- {
+		received = c.receive()
 	}
 }

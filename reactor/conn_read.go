@@ -95,32 +95,43 @@ func (c *Conn) inputChanged() {
 // offer gives the handler the unconsumed input followed by fresh, and keeps what it leaves.
 func (c *Conn) offer(fresh []byte) {
 	l := c.loop
-	if l.account.Pool.GuardInput {
+	pool := &l.account.Pool
+	if pool.GuardInput {
 		fresh = bytes.Clone(fresh)
 	}
-	data := c.in.Offer(&l.account.Pool, fresh)
 	l.forwardable = fresh
+	data := c.in.Offer(pool, fresh)
 	if len(data) > 0 {
-		consumed, written := 0, c.out.Len()
-		c.call(seam.OnData, seam.Unqueued, reflect.ValueOf(c.handler), func() {
-			n := c.handler.OnData(c, data)
-			if n < 0 || n > len(data) {
-				panic(fmt.Sprintf("reactor: OnData consumed %d of %d bytes", n, len(data)))
-			}
-			consumed = n
-		})
-		if retry := c.in.Settle(&l.account.Pool, data, consumed, c.out.Len() > written); retry > 0 {
+		written := c.out.Len()
+		consumed := c.callOnData(data)
+		retry := c.in.Settle(pool, data, consumed, c.out.Len() > written)
+		if retry > 0 {
 			c.offerAfter(retry)
 		}
 	}
-	l.forwardable = nil
-	if l.account.Pool.GuardInput {
+	if pool.GuardInput {
 		buffer.Spoil(fresh)
 	}
+	l.forwardable = l.forwardable[:0]
 	if c.in.Len() > 0 || c.rank != 0 || c.state == broken {
 		c.afterOffer()
 	}
 	l.runTicks()
+}
+
+func (c *Conn) callOnData(data []byte) (consumed int) {
+	c.loop.stats.callbacks.Add(1)
+	if c.loop.traced {
+		c.loop.traceEnter(seam.OnData, seam.Unqueued, reflect.ValueOf(c.handler))
+	}
+	returned := false
+	defer c.leave(&returned)
+	n := c.handler.OnData(c, data)
+	if uint(n) > uint(len(data)) {
+		panic(fmt.Sprintf("reactor: OnData consumed %d of %d bytes", n, len(data)))
+	}
+	returned = true
+	return n
 }
 
 // afterOffer does what an offer that consumed all of a fresh read has no need of.

@@ -17,6 +17,7 @@ const (
 	shortOfBuffersDelay = 10 * time.Millisecond
 )
 
+// flushLater has c flushed before the loop next polls or returns.
 func (c *Conn) flushLater() {
 	if !c.unflushed {
 		c.listForFlush()
@@ -26,29 +27,16 @@ func (c *Conn) flushLater() {
 func (c *Conn) listForFlush() {
 	if c.state < closed {
 		c.unflushed = true
-		c.loop.unflushed.push(c)
+		c.loop.unflushed.Push(c)
 	}
 }
 
 // flush brings the kernel and the account up to date with all connections. It runs no callback.
 func (l *Loop) flush() {
-	if l.unflushed.len > 0 || l.flushSoon {
-		l.flushConns()
-	}
-}
-
-func (l *Loop) flushConns() {
 	var now time.Duration
-	for l.unflushed.len > 0 {
-		c := l.unflushed.pop()
-		if q := &c.out.Front; c.usual() && q.InOnePiece() {
-			// The send is made from here, since each return after a system call is mispredicted.
-			size := q.Len()
-			sent, err := l.busiest.Send(int(c.fd), q.Front())
-			c.sentUsual(sent, size, err)
-		} else {
-			c.flush()
-		}
+	for l.unflushed.Len() > 0 {
+		c := l.unflushed.Pop()
+		c.flush()
 		c.unflushed = false
 		if x := c.extra; x != nil && x.progress.Unstamped() {
 			if now == 0 {
@@ -60,28 +48,21 @@ func (l *Loop) flushConns() {
 	l.flushSoon = l.account.Over()
 }
 
-// flush sends what the socket will take, and then does whatever was waiting for that.
+// flush sends what the socket will take, does whatever was waiting for that,
+// and tells the poller, the account and the loop where c now stands.
 func (c *Conn) flush() {
-	c.out.Flushing(&c.in, c.queued())
+	if c.in.Paused(flow.ByOutput) {
+		c.out.Flushing(&c.in, c.queued())
+	}
 	c.send()
-	c.afterSend()
-}
-
-// sentUsual is the rest of flush for a usual connection.
-func (c *Conn) sentUsual(sent, size int, err error) {
-	if c.dequeue(&c.out.Front, sent); sent < size {
-		c.noteSend(sent, size, err)
-		c.afterSend()
-		return
-	}
-	if c.noteSent(sent); !c.settled() {
-		c.settle()
-	}
-}
-
-func (c *Conn) afterSend() {
-	if c.queued() == 0 && !c.negotiating() && (c.state == open || c.closing()) {
-		c.emptied()
+	if c.queued() == 0 && (c.state == open || c.closing()) && !c.negotiating() {
+		c.out.Emptied(&c.in, c.interest&poller.Read != 0)
+		if c.out.DrainOwed() {
+			c.schedule()
+		}
+		if c.out.Shut != flow.Writable {
+			c.endOutput()
+		}
 	}
 	if c.state == flushing {
 		c.watchClose()
@@ -89,43 +70,48 @@ func (c *Conn) afterSend() {
 	if c.out.TurnOwed() {
 		c.scheduleIfDue()
 	}
-	c.settle()
-}
-
-// settled reports whether settle has nothing to do for a usual connection that has sent everything.
-func (c *Conn) settled() bool {
-	return c.in.Quiet() && c.interest == poller.Read && c.hold == counted && c.rank == 0 && (c.extra == nil || c.extra.charged == 0)
-}
-
-// settle ends a flush.
-func (c *Conn) settle() {
-	if c.fd >= 0 {
-		c.updateInterest()
-	}
+	c.updateInterest()
 	c.weigh()
 	c.updateHold()
 }
 
+// send goes on until nothing is left, the socket is full, or c has had its share.
 func (c *Conn) send() {
-	for budget := sendBudget; ; {
-		var sent int
-		if q := c.outgoing(); q != nil {
-			sent = c.sendFrom(q)
-		} else if c.out.NextFile() == nil {
+	for budget := sendBudget; c.maySend(); {
+		switch q := c.outgoing(); {
+		case q.Len() > 0:
+			budget -= c.sendFrom(q)
+		case c.out.NextFile() == nil:
 			return
-		} else if n, more := c.sendFile(); more {
-			sent = n
-		} else {
-			return
+		default:
+			sent, more := c.sendFile()
+			if !more {
+				return
+			}
+			budget -= sent
 		}
-		if budget -= sent; budget <= 0 && c.queued() > 0 && c.out.Wait == flow.NoWait {
+		if budget <= 0 && c.queued() > 0 && c.out.Wait == flow.NoWait {
 			c.out.Wait = flow.ForSocket
 		}
 	}
 }
 
+// sendFrom makes one system call for the front of q.
 func (c *Conn) sendFrom(q *buffer.Queue) (sent int) {
-	sent, offered, err := c.sendFront(q)
+	l, front := c.loop, q.Front()
+	offered := len(front)
+	var err error
+	switch {
+	case offered < q.Len():
+		var pieces [][]byte
+		pieces, offered = q.Pieces(l.pieces[:0])
+		sent, err = l.driver.SendBuffers(int(c.fd), pieces)
+		clear(pieces)
+	case c.out.NextFile() != nil && c.fileFollowsAtOnce():
+		sent, err = l.bulk.SendBeforeFile(int(c.fd), front)
+	default:
+		sent, err = l.busiest.Send(int(c.fd), front)
+	}
 	c.dequeue(q, sent)
 	c.noteSend(sent, offered, err)
 	return sent
@@ -144,11 +130,11 @@ func (c *Conn) sendNow() {
 // how much of it need not be copied. Other writes wait, so that they can be joined.
 func (c *Conn) forward(p []byte) int {
 	l := c.loop
-	if len(p) < worthSending || len(l.forwardable) < len(p) || &p[0] != &l.forwardable[0] || !c.direct() {
+	if len(l.forwardable) < len(p) || &p[0] != &l.forwardable[0] || !c.direct() {
 		return 0
 	}
 	read := l.forwardable[:len(p)]
-	l.forwardable = nil
+	l.forwardable = read[:0]
 	c.out.Wrote(&c.in, len(p), len(p), c.config.HighWater) // as if it had been queued
 	// Passing p itself would move every caller's bytes to the heap.
 	sent, err := l.busiest.Send(int(c.fd), read)
@@ -160,9 +146,15 @@ func (c *Conn) forward(p []byte) int {
 	return sent
 }
 
+// noteSend follows every system call that sends. Like noteReceived, it leaves the timer alone.
 func (c *Conn) noteSend(sent, offered int, err error) {
 	if sent > 0 {
-		if c.noteSent(sent); c.queued() > 0 {
+		c.loop.stats.bytesWritten.Add(uint64(sent))
+		if c.extra != nil {
+			c.extra.progress.Sent(sent)
+			c.flushLater()
+		}
+		if c.in.Paused(flow.ByOutput) && c.queued() > 0 {
 			c.out.Sent(&c.in, sent)
 		}
 	}
@@ -174,22 +166,6 @@ func (c *Conn) noteSend(sent, offered int, err error) {
 	}
 }
 
-func (c *Conn) sendFront(q *buffer.Queue) (sent, offered int, err error) {
-	l := c.loop
-	if front := q.Front(); len(front) == q.Len() {
-		if c.fileFollowsAtOnce() {
-			sent, err = l.bulk.SendBeforeFile(int(c.fd), front)
-		} else {
-			sent, err = l.driver.Send(int(c.fd), front)
-		}
-		return sent, len(front), err
-	}
-	pieces, offered := q.Pieces(l.pieces[:0])
-	sent, err = l.driver.SendBuffers(int(c.fd), pieces)
-	clear(pieces)
-	return sent, offered, err
-}
-
 func (c *Conn) sendFailed(err error) {
 	switch {
 	case errors.Is(err, syscall.ENOBUFS):
@@ -198,19 +174,18 @@ func (c *Conn) sendFailed(err error) {
 			c.out.Wait = flow.NoWait
 			c.flushLater()
 		})
-	case c.closing() && c.finishIfDone(): // only a layer's trailer was lost
+	case c.closing() && c.closeIsDone(): // only a layer's trailer was lost
+		c.finish(nil, false)
 	default:
 		c.socketFailed("write", err)
 	}
 }
 
-// emptied follows a flush that left nothing queued.
-func (c *Conn) emptied() {
-	if c.out.Emptied(&c.in, c.interest&poller.Read != 0); c.out.DrainOwed() {
-		c.schedule()
-	}
-	// Closing sends the FIN by itself, unless someone else may hold the socket or a reset is to follow.
-	if c.closing() && !c.adopted && c.closeKind() != cutShort && c.finishIfDone() {
+// endOutput follows a flush that left nothing queued, once no more can be written.
+func (c *Conn) endOutput() {
+	// Closing the socket sends the FIN by itself, unless someone else may hold the socket or a reset is to follow.
+	if c.closing() && !c.adopted && c.closeKind() != cutShort && c.closeIsDone() {
+		c.finish(nil, false)
 		return
 	}
 	if c.out.Shut == flow.Ending {
@@ -218,7 +193,11 @@ func (c *Conn) emptied() {
 		// This fails if the peer has reset, which is then reported with the real cause.
 		_ = c.loop.driver.ShutdownWrite(int(c.fd))
 	}
-	if c.closing() && !c.finishIfDone() {
+	switch {
+	case !c.closing():
+	case c.closeIsDone():
+		c.finish(nil, false)
+	default:
 		c.linger()
 	}
 }

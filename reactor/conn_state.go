@@ -6,8 +6,10 @@ import (
 	"os"
 	"reflect"
 	"syscall"
+	"time"
 
 	"github.com/evloop/evloop/reactor/internal/flow"
+	"github.com/evloop/evloop/reactor/internal/inbox"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -54,7 +56,7 @@ func (c *Conn) becomeOpen() {
 	}
 	c.restartIdleTimer()
 	if c.loop.shutdown.active {
-		c.loop.shutdown.untold.push(c)
+		c.loop.shutdown.untold.Push(c)
 	}
 }
 
@@ -65,7 +67,8 @@ func (c *Conn) beginClose(kind closeKind) {
 		c.more().closeKind = kind
 	}
 	if c.out.Shut == flow.Writable {
-		if c.out.Shut = flow.Ending; kind == cutShort {
+		c.out.Shut = flow.Ending
+		if kind == cutShort {
 			c.out.Shut = flow.Ended
 		}
 	}
@@ -101,14 +104,8 @@ func (c *Conn) awaitsOnlyDelivery() bool {
 	return c.in.End() != flow.NotEnded || c.closeKind() == cutShort || c.network == fileNetwork
 }
 
-// finishIfDone ends a close once the peer has finished, and has everything.
-func (c *Conn) finishIfDone() bool {
-	done := c.awaitsOnlyDelivery() && c.delivered()
-	if done {
-		c.finish(nil, false)
-	}
-	return done
-}
+// closeIsDone reports whether the peer of a closing connection has finished, and has everything.
+func (c *Conn) closeIsDone() bool { return c.awaitsOnlyDelivery() && c.delivered() }
 
 // socketFailed follows an error of a call on the socket.
 func (c *Conn) socketFailed(op string, err error) {
@@ -179,7 +176,7 @@ func (c *Conn) finish(cause error, reset bool) {
 	c.in.Stop(&l.account.Pool)
 	c.closeAccount()
 	if c.fd >= 0 {
-		l.unregister(int(c.fd))
+		l.sources.Remove(int(c.fd))
 		l.driver.CloseSocket(int(c.fd), reset)
 		c.fd = -1
 	}
@@ -188,11 +185,26 @@ func (c *Conn) finish(cause error, reset bool) {
 	}
 	l.stats.conns.Add(-1)
 	c.updateHold()
-	l.closes.waiting = append(l.closes.waiting, closure{c, cause, l.stamp()})
+	l.closes.Push(closure{c, cause, l.stamp()})
 }
 
 // noteCause keeps the first thing that went wrong.
 func (c *Conn) noteCause(cause error) { c.more().cause = cmp.Or(c.more().cause, cause) }
+
+// A closure is an OnClose that is waiting for the close phase.
+type closure struct {
+	conn   *Conn
+	cause  error
+	queued time.Duration
+}
+
+// runCloses reports the connections that closed before the phase began, the latest first, as libuv does.
+func (l *Loop) runCloses() {
+	l.beginPhase(seam.Close)
+	for next := range l.closes.Next() {
+		next.report()
+	}
+}
 
 // report runs OnClose.
 func (cl closure) report() {
@@ -203,7 +215,7 @@ func (cl closure) report() {
 	c.call(seam.OnClose, cl.queued, reflect.ValueOf(c.handler), func() { c.handler.OnClose(c, cl.cause) })
 	c.loop.runTicks()
 	for c.extra != nil && len(c.extra.afterClose) > 0 {
-		next := task{c.extra.afterClose[0], cl.queued}
+		next := inbox.Task{Fn: c.extra.afterClose[0], Queued: cl.queued}
 		c.extra.afterClose = c.extra.afterClose[1:]
 		c.loop.run(seam.Hook, next)
 	}

@@ -146,20 +146,12 @@ func (c *Conn) timed() bool {
 	return x != nil && (x.idleTimeout > 0 || x.writeTimeout > 0 || x.evictable || c.closing())
 }
 
-// noteReceived and noteSent leave the timer where it is, and the time to the next flush, so that
-// traffic causes no work in the timer queue, and one reading of the clock for a batch.
+// noteReceived does not move the timer, and leaves it to the next flush to read the clock.
+// So traffic causes no work in the timer queue, and a batch needs only one reading.
 func (c *Conn) noteReceived(n int) {
 	c.loop.stats.bytesRead.Add(uint64(n))
 	if c.timed() {
 		c.extra.progress.Received()
-		c.flushLater()
-	}
-}
-
-func (c *Conn) noteSent(n int) {
-	c.loop.stats.bytesWritten.Add(uint64(n))
-	if c.extra != nil {
-		c.extra.progress.Sent(n)
 		c.flushLater()
 	}
 }
@@ -253,13 +245,19 @@ func (c *Conn) writeTimedOut(now time.Duration) bool {
 }
 
 func (c *Conn) checkIdle(now time.Duration) {
-	if !c.armIdleTimer(now) {
+	idle := c.armIdleTimer(now)
+	if !idle {
 		return
 	}
-	if c.lastLook(1); c.waitingForDisk() || c.handlerIsBehind() {
+	c.lastLook(1)
+	if c.waitingForDisk() || c.handlerIsBehind() {
 		c.restartIdleTimer()
 	}
-	if c.state == open && c.extra.idleTimeout > 0 && c.armIdleTimer(c.sample()) {
+	if c.state != open || c.extra.idleTimeout == 0 {
+		return
+	}
+	idle = c.armIdleTimer(c.sample())
+	if idle {
 		c.restartIdleTimer()
 		c.notify(seam.OnTimeout, Handler.OnTimeout)
 	}

@@ -22,28 +22,18 @@ const worthSending = 16 << 10
 func (c *Conn) Write(p []byte) (int, error) {
 	l := c.loop
 	l.check("Conn.Write")
-	if c.usual() && c.staysLow(len(p)) {
-		c.out.Front.Write(&l.account.Pool, p)
-		return written(len(p), c.countWrite(len(p), c.out.Front.Len()))
-	}
 	if err := c.admit(len(p)); err != nil {
 		return 0, err
 	}
-	rest := p[c.forward(p):]
+	rest := p
+	if len(p) >= worthSending {
+		rest = p[c.forward(p):]
+	}
 	c.out.Write(&l.account.Pool, rest)
-	return written(len(p), c.enqueued(len(rest)))
-}
-
-func written(n int, err error) (int, error) {
-	if err != nil {
+	if err := c.enqueued(len(rest)); err != nil {
 		return 0, err
 	}
-	return n, nil
-}
-
-// staysLow reports whether a write of size is too small to forward, and leaves a usual connection short of Full.
-func (c *Conn) staysLow(size int) bool {
-	return size < min(c.config.HighWater-c.out.Front.Len(), worthSending)
+	return len(p), nil
 }
 
 // WriteString is like [Conn.Write], but keeps an s of 2 KiB or more without copying it,
@@ -51,15 +41,14 @@ func (c *Conn) staysLow(size int) bool {
 func (c *Conn) WriteString(s string) (int, error) {
 	l := c.loop
 	l.check("Conn.WriteString")
-	if c.usual() && c.staysLow(len(s)) {
-		c.out.Front.WriteString(&l.account.Pool, s)
-		return written(len(s), c.countWrite(len(s), c.out.Front.Len()))
-	}
 	if err := c.admit(len(s)); err != nil {
 		return 0, err
 	}
 	c.out.WriteString(&l.account.Pool, s)
-	return written(len(s), c.enqueued(len(s)))
+	if err := c.enqueued(len(s)); err != nil {
+		return 0, err
+	}
+	return len(s), nil
 }
 
 // Queued returns how many bytes are waiting to go to the kernel.
@@ -97,21 +86,28 @@ func (c *Conn) Full() bool {
 // room returns how much more may be buffered.
 func (c *Conn) room() int { return c.config.MaxQueued - c.out.Buffered() - c.queuedInLayer() }
 
+// admit returns nil if size more bytes may be queued.
 func (c *Conn) admit(size int) error {
-	if size > c.room() && size <= c.config.MaxQueued {
+	fits := size <= c.room()
+	if !fits && size <= c.config.MaxQueued {
 		c.sendNow() // a burst that the kernel has not been offered says nothing about the reader
+		fits = size == 0 || size <= c.room()
 	}
+	switch {
+	case c.state > open || c.out.Shut != flow.Writable:
+		return c.refuseWrite()
+	case !fits:
+		return c.overflow()
+	}
+	return nil
+}
+
+func (c *Conn) refuseWrite() error {
 	if c.state == broken {
 		c.out.Refuse()
 		c.watchPause()
 	}
-	switch {
-	case c.state > open || c.out.Shut != flow.Writable:
-		return c.opError("write", net.ErrClosed)
-	case size > 0 && size > c.room():
-		return c.overflow()
-	}
-	return nil
+	return c.opError("write", net.ErrClosed)
 }
 
 func (c *Conn) overflow() error {
@@ -120,21 +116,16 @@ func (c *Conn) overflow() error {
 	return err
 }
 
-// enqueued follows a write. It fails if that has cost the connection its place in memory.
+// enqueued follows a write. It fails if the memory limit has made the loop abort c.
 func (c *Conn) enqueued(size int) error {
-	queued := c.queued()
-	c.out.Wrote(&c.in, size, queued, c.config.HighWater)
-	return c.countWrite(size, queued)
-}
-
-// countWrite is as much of enqueued as a write that changes no flow needs.
-func (c *Conn) countWrite(size, queued int) error {
-	l := c.loop
+	l, queued := c.loop, c.queued()
 	l.stats.queued.Add(int64(size))
+	c.out.Wrote(&c.in, size, queued, c.config.HighWater)
 	if queued >= worthSending && c.out.Wait == flow.NoWait {
 		l.flushSoon = true
 	}
-	if c.flushLater(); l.account.Over() {
+	c.flushLater()
+	if l.account.Over() {
 		return c.wroteOverLimit()
 	}
 	return nil
@@ -148,9 +139,9 @@ func (c *Conn) dequeue(q *buffer.Queue, size int) {
 // dropOutput frees what will never be sent.
 func (c *Conn) dropOutput(cause error) {
 	c.dropUnsealed(cause)
-	if layer := c.layer(); layer != nil {
-		c.extra.dropped += int64(layer.queued())
-		layer.dropOutput()
+	if n := c.queuedInLayer(); n > 0 {
+		c.extra.dropped += int64(n)
+		c.dequeue(c.extra.wire, n)
 	}
 	c.out.Wait = flow.NoWait
 }

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/netaddr"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -32,12 +34,12 @@ func (l *Loop) Dial(network, addr string, h Handler, cfg *DialConfig) *Conn {
 	config := orZero(cfg)
 	o := &origin{loop: l, config: config.withDefaults(), network: network, dialed: true, survives: config.SurviveShutdown}
 	if host, _, err := net.SplitHostPort(addr); err == nil && network != "unix" {
-		o.host = hostOrLocal(host)
+		o.host = netaddr.HostOrLocal(host)
 	}
 	c := o.newConn(orBaseHandler(h))
 	d := &dial{conn: c, options: config.socketOptions(config.Control)}
 	d.listed = l.dials.PushBack(d)
-	c.more().dial, c.more().remote = d, givenAddr{network, addr}
+	c.more().dial, c.more().remote = d, netaddr.Given{Net: network, Text: addr}
 	if o.config.TLS != nil {
 		o.config.TLS = c.withServerName(o.config.TLS)
 	}
@@ -51,12 +53,6 @@ func (l *Loop) Dial(network, addr string, h Handler, cfg *DialConfig) *Conn {
 	d.resolve(addr, cmp.Or(config.Resolver, net.DefaultResolver))
 	return c
 }
-
-// givenAddr is an address as the user wrote it.
-type givenAddr struct{ network, text string }
-
-func (a givenAddr) Network() string { return a.network }
-func (a givenAddr) String() string  { return a.text }
 
 // A dial is the life of a Conn before it has a socket.
 type dial struct {
@@ -139,7 +135,7 @@ func (d *dial) connect(to net.Addr) error {
 	if d.listed == nil { // Control has closed the connection
 		err = net.ErrClosed
 	} else {
-		err = l.register(fd, a, poller.Write)
+		err = l.sources.Add(fd, a, poller.Write)
 	}
 	if err != nil {
 		l.driver.CloseSocket(fd, false)
@@ -164,7 +160,7 @@ func (a *attempt) ready(poller.Ready) {
 	}
 	d.attempts = slices.DeleteFunc(d.attempts, func(other *attempt) bool { return other == a })
 	if err == nil {
-		err = l.setInterest(a.fd, poller.Read)
+		err = l.sources.SetInterest(a.fd, poller.Read)
 	}
 	if err != nil {
 		a.close()
@@ -181,7 +177,7 @@ func (a *attempt) ready(poller.Ready) {
 
 func (a *attempt) close() {
 	l := a.dial.conn.loop
-	l.unregister(a.fd)
+	l.sources.Remove(a.fd)
 	l.driver.CloseSocket(a.fd, false)
 }
 
@@ -201,4 +197,49 @@ func (d *dial) stop() {
 		a.close()
 	}
 	d.attempts = nil
+}
+
+// resolve finds the addresses to try: at once if addr is a literal, and otherwise off the loop.
+func (d *dial) resolve(addr string, resolver *net.Resolver) {
+	l, network := d.conn.loop, d.conn.network
+	if network == "unix" {
+		d.try([]net.Addr{&net.UnixAddr{Name: addr, Net: network}})
+		return
+	}
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		d.resolved(host, nil, err)
+		return
+	}
+	if literal, ok := netaddr.ParseLiteral(host, port); ok {
+		d.resolved(host, literal, nil)
+		return
+	}
+	var ctx context.Context
+	ctx, d.cancelLookup = context.WithCancel(context.Background())
+	l.spawn(func() {
+		found, err := l.driver.Resolve(ctx, resolver, network, netaddr.HostOrLocal(host), port)
+		at := l.now()
+		d.lookedUp.Store(true)
+		l.post(func() {
+			d.lookedUp.Store(false)
+			d.excuseSince(at)
+			d.resolved(host, found, err)
+		})
+	})
+}
+
+func (d *dial) resolved(host string, found []netip.AddrPort, err error) {
+	if d.listed == nil {
+		return
+	}
+	addrs := netaddr.AlternateFamilies(d.conn.network, found)
+	if err == nil && len(addrs) == 0 {
+		err = &net.AddrError{Err: "no suitable address found", Addr: host}
+	}
+	if err != nil {
+		d.conn.abort(&net.OpError{Op: "dial", Net: d.conn.network, Err: err})
+		return
+	}
+	d.try(addrs)
 }

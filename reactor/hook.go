@@ -3,6 +3,7 @@ package reactor
 import (
 	"slices"
 
+	"github.com/evloop/evloop/reactor/internal/inbox"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -70,7 +71,7 @@ func (l *Loop) runHooks(phase seam.Phase, list *hookList) {
 func (l *Loop) callHooks(list *hookList) {
 	for _, h := range list.hooks {
 		if h.fn != nil {
-			l.run(seam.Hook, task{h.fn, seam.Unqueued})
+			l.run(seam.Hook, inbox.Task{Fn: h.fn, Queued: seam.Unqueued})
 		}
 	}
 }

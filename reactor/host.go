@@ -37,7 +37,7 @@ func (l *insides) Lend(goroutine uint64) {
 }
 
 func (l *insides) ExtendMicrotask() bool {
-	if l.microtasks.len > 0 || l.traced {
+	if l.microtasks.Len() > 0 || l.traced {
 		return false
 	}
 	l.stats.callbacks.Add(1)

@@ -1,11 +1,14 @@
 package reactor
 
-import "github.com/evloop/evloop/reactor/internal/seam"
+import (
+	"github.com/evloop/evloop/reactor/internal/inbox"
+	"github.com/evloop/evloop/reactor/internal/seam"
+)
 
 // An Immediate is a callback that waits for the check phase.
 type Immediate struct {
 	loop *Loop
-	task task // its fn is nil once it has started or been stopped
+	task inbox.Task // its Fn is nil once it has started or been stopped
 }
 
 // SetImmediate runs fn in the next check phase, which follows the poll. It keeps the loop alive and
@@ -14,7 +17,7 @@ func (l *Loop) SetImmediate(fn func()) *Immediate {
 	l.check("Loop.SetImmediate")
 	mustBeFunc("Loop.SetImmediate", fn == nil)
 	i := &Immediate{loop: l, task: l.newTask(fn)}
-	l.immediates.push(i)
+	l.immediates.Push(i)
 	l.referenced.immediates++
 	return i
 }
@@ -22,13 +25,13 @@ func (l *Loop) SetImmediate(fn func()) *Immediate {
 // Stop keeps the callback from running, and reports whether it was still waiting.
 func (i *Immediate) Stop() bool {
 	i.loop.check("Immediate.Stop")
-	return i.take().fn != nil
+	return i.take().Fn != nil
 }
 
-func (i *Immediate) take() task {
+func (i *Immediate) take() inbox.Task {
 	t := i.task
-	if t.fn != nil {
-		i.task.fn = nil
+	if t.Fn != nil {
+		i.task.Fn = nil
 		i.loop.referenced.immediates--
 	}
 	return t
@@ -36,8 +39,8 @@ func (i *Immediate) take() task {
 
 func (l *Loop) runImmediates() {
 	l.beginPhase(seam.Check)
-	for range l.immediates.len {
-		if t := l.immediates.pop().take(); t.fn != nil {
+	for range l.immediates.Len() {
+		if t := l.immediates.Pop().take(); t.Fn != nil {
 			l.run(seam.Immediate, t)
 		}
 	}

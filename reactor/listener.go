@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/crew"
+	"github.com/evloop/evloop/reactor/internal/netaddr"
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/sources"
 )
 
 const (
@@ -43,7 +46,7 @@ type Listener struct {
 	waits      bool // at maxConns, rather than refusing
 	shared     bool // others may accept from the socket too
 	unref      bool
-	seat       *seat // if a group deals the clients
+	seat       *crew.Seat[*Listener] // if a group deals the clients
 	eviction   eviction
 
 	batch    int           // how many to try to accept in one turn
@@ -66,7 +69,7 @@ func (l *Loop) Listen(network, addr string, newHandler func() Handler, cfg *List
 	mustBeFunc("Loop.Listen", newHandler == nil)
 	ln, err := l.newListener(network, newHandler, orZero(cfg))
 	if err != nil {
-		return nil, &net.OpError{Op: "listen", Net: network, Addr: givenAddr{network, addr}, Err: err}
+		return nil, &net.OpError{Op: "listen", Net: network, Addr: netaddr.Given{Net: network, Text: addr}, Err: err}
 	}
 	if ln.fd, ln.addr, err = l.driver.Listen(network, addr, &ln.options); err != nil {
 		return nil, err
@@ -90,7 +93,7 @@ func (l *Loop) newListener(network string, newHandler func() Handler, cfg Listen
 
 func (ln *Listener) start() (*Listener, error) {
 	l := ln.origin.loop
-	if err := l.register(ln.fd, ln, poller.Read); err != nil {
+	if err := l.sources.Add(ln.fd, ln, poller.Read); err != nil {
 		l.driver.CloseListener(ln.fd)
 		return nil, ln.opError("listen", err)
 	}
@@ -111,7 +114,7 @@ func (ln *Listener) Close() error {
 	ln.retry.disarm()
 	ln.eviction.retry.disarm()
 	ln.eviction.found = nil
-	l.unregister(ln.fd)
+	l.sources.Remove(ln.fd)
 	l.driver.CloseListener(ln.fd)
 	ln.fd = -1
 	ln.count(-1)
@@ -141,7 +144,7 @@ func (ln *Listener) count(delta int) {
 }
 
 func (l *Loop) closeListeners() {
-	for ln := range sourcesOf[*Listener](&l.sources) {
+	for ln := range sources.Of[*Listener](&l.sources) {
 		_ = ln.Close() // one that is in the table is open
 	}
 }
@@ -168,14 +171,14 @@ func (ln *Listener) ready(poller.Ready) {
 	if waited := l.busyTime() - ln.lastBusy; waited >= busyForAccepts {
 		most = int(min(waited/acceptCost, mostAccepts))
 	}
-	if accepted := ln.accept(most); accepted < most {
+	accepted := ln.accept(most)
+	if accepted < most {
 		ln.batch = accepted / 4
 	}
 	ln.lastBusy = l.busyTime()
 }
 
 func (ln *Listener) accept(most int) (accepted int) {
-	l := ln.origin.loop
 	for ; accepted < most && ln.fd >= 0 && !ln.backingOff(); accepted++ {
 		err := ln.acceptOne(true)
 		if errors.Is(err, errNoRoom) {
@@ -184,7 +187,7 @@ func (ln *Listener) accept(most int) (accepted int) {
 		switch {
 		case err == nil:
 		case errors.Is(err, errNoRoom):
-			l.report(l.setInterest(ln.fd, 0))
+			ln.stopWatching()
 			return accepted
 		case errors.Is(err, syscall.EAGAIN):
 			return accepted
@@ -206,7 +209,7 @@ var errNoRoom = errors.New("clients wait until a connection closes")
 func (ln *Listener) acceptOne(mayWait bool) error {
 	switch {
 	case ln.seat != nil:
-		return ln.seat.acceptOne(mayWait)
+		return ln.acceptAndDeal(mayWait)
 	case mayWait && ln.atMaxConns():
 		return errNoRoom
 	}
@@ -226,7 +229,8 @@ func (ln *Listener) acceptOne(mayWait bool) error {
 func (ln *Listener) closeAfterBacklog() (closed bool) {
 	if !ln.shared {
 		ln.retry.disarm()
-		if ln.accept(16 * mostAccepts); ln.fd >= 0 && ln.seat == nil && ln.waitingForRoom() {
+		ln.accept(16 * mostAccepts)
+		if ln.fd >= 0 && ln.seat == nil && ln.waitingForRoom() {
 			return false
 		}
 	}
@@ -243,16 +247,21 @@ func (ln *Listener) waitingForRoom() bool { return ln.waits && ln.atMaxConns() }
 // left follows the close of one of the listener's connections.
 func (ln *Listener) left() {
 	if ln.seat != nil {
-		ln.seat.left()
+		ln.freeSeat()
 	} else if ln.atMaxConns() {
 		ln.watchAgain()
 	}
 	ln.conns--
 }
 
+func (ln *Listener) stopWatching() {
+	l := ln.origin.loop
+	l.report(l.sources.SetInterest(ln.fd, 0))
+}
+
 func (ln *Listener) watchAgain() {
 	if ln.fd >= 0 && !ln.backingOff() {
-		_ = ln.origin.loop.setInterest(ln.fd, poller.Read) // it is registered, so this cannot fail
+		_ = ln.origin.loop.sources.SetInterest(ln.fd, poller.Read) // it is registered, so this cannot fail
 	}
 }
 
@@ -272,9 +281,9 @@ func (ln *Listener) backOff(err error) {
 	l := ln.origin.loop
 	first := ln.retryDelay == 0
 	ln.retryDelay = min(max(2*ln.retryDelay, firstAcceptDelay), longestAcceptDelay)
-	l.report(l.setInterest(ln.fd, 0))
+	ln.stopWatching()
 	ln.batch = 0
-	ln.retry = l.after(ln.retryDelay, func() { l.report(l.setInterest(ln.fd, poller.Read)) })
+	ln.retry = l.after(ln.retryDelay, func() { l.report(l.sources.SetInterest(ln.fd, poller.Read)) })
 	if now := l.now(); first && now >= ln.nextReport {
 		ln.nextReport = now + acceptReportEvery
 		l.report(ln.opError("accept", os.NewSyscallError("accept", err)))
@@ -289,7 +298,7 @@ func (ln *Listener) refuse(fd int) {
 
 func (ln *Listener) admit(fd int, peer netip.AddrPort) (admitted bool) {
 	l := ln.origin.loop
-	if err := l.register(fd, nil, poller.Read); err != nil {
+	if err := l.sources.Add(fd, nil, poller.Read); err != nil {
 		l.driver.CloseSocket(fd, true)
 		if ln.fd >= 0 { // a client may have been dealt to a listener that has closed
 			ln.backOff(err)
@@ -302,7 +311,7 @@ func (ln *Listener) admit(fd int, peer netip.AddrPort) (admitted bool) {
 	c.attach(fd)
 	c.setPeer(peer)
 	if l.shutdown.active {
-		l.shutdown.untold.push(c)
+		l.shutdown.untold.Push(c)
 	}
 	c.call(seam.NewHandler, seam.Unqueued, reflect.ValueOf(ln.newHandler), func() {
 		h := ln.newHandler()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor/internal/seam"
+	"github.com/evloop/evloop/reactor/internal/sources"
 )
 
 const (
@@ -34,8 +35,8 @@ func (c *Conn) setEvictable(evictable bool) {
 	ln := c.listener
 	ln.eviction.willing += change(c.evictable(), evictable)
 	c.more().evictable = evictable
-	if ln.seat != nil && !ln.seat.table.evicts.Load() {
-		ln.seat.table.evicts.Store(true)
+	if ln.seat != nil {
+		ln.seat.AllowEviction()
 	}
 }
 
@@ -63,21 +64,22 @@ type candidate struct {
 // announced says that the poller has reported this client; otherwise there may be none.
 func (ln *Listener) acceptSurplus(announced bool) error {
 	l, e := ln.origin.loop, &ln.eviction
-	mayEvict := e.willing > 0 || ln.seat != nil && ln.seat.table.evicts.Load()
+	mayEvict := e.willing > 0 || ln.seat != nil && ln.seat.MayEvict()
 	switch {
 	case l.shutdown.active || !ln.waits && !mayEvict:
 		return ln.acceptOne(ln.waits)
 	case !announced && !e.inDemand:
 		return syscall.EAGAIN
 	}
-	if ln.evictOne() {
+	evicted := ln.evictOne()
+	if evicted {
 		if ln.fd < 0 { // a callback has closed the listener
 			return syscall.EAGAIN
 		}
 		return ln.acceptOne(true)
 	}
 	if ln.seat != nil && mayEvict && announced {
-		ln.seat.askNextToEvict(ln.seat)
+		ln.askNextToEvict(ln)
 	}
 	now := l.now()
 	if e.lastFailure == 0 || now-e.lastFailure > evictAfter {
@@ -120,7 +122,7 @@ func (ln *Listener) evictOne() bool {
 
 // idleConns returns the evictable connections that have been idle since the given time, or longer.
 func (ln *Listener) idleConns(since time.Duration) (found []candidate) {
-	for c := range sourcesOf[*Conn](&ln.origin.loop.sources) {
+	for c := range sources.Of[*Conn](&ln.origin.loop.sources) {
 		if c.listener == ln && c.evictable() && c.extra.progress.LastTraffic() <= since {
 			found = append(found, candidate{c, c.extra.progress.LastTraffic()})
 		}

@@ -7,11 +7,18 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/activity"
+	"github.com/evloop/evloop/reactor/internal/crew"
 	"github.com/evloop/evloop/reactor/internal/disk"
 	"github.com/evloop/evloop/reactor/internal/flow"
+	"github.com/evloop/evloop/reactor/internal/inbox"
+	"github.com/evloop/evloop/reactor/internal/jobs"
 	"github.com/evloop/evloop/reactor/internal/logqueue"
+	"github.com/evloop/evloop/reactor/internal/queue"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/reactor/internal/socket"
+	"github.com/evloop/evloop/reactor/internal/sources"
+	"github.com/evloop/evloop/reactor/internal/steps"
 	"github.com/evloop/evloop/timers"
 )
 
@@ -37,31 +44,30 @@ type Loop struct {
 	checking bool
 
 	// Shared with other goroutines.
-	inbox   inbox
-	stats   counters
-	helpers helpers
-	workers workers
-	owner   atomic.Uint64 // with checking, the goroutine that is running the loop
-	guests  guests
+	inbox      inbox.Inbox
+	stats      counters
+	goroutines jobs.Goroutines
+	jobs       jobs.Pool
+	steps      steps.Queue   // of TLS handshakes
+	owner      atomic.Uint64 // with checking, the goroutine that is running the loop
+	guests     guests
 
 	// What the phases run.
-	ticks, microtasks, afterTicks fifo[task]
-	pending, ungreeted            fifo[*Conn]
+	ticks, microtasks, afterTicks queue.Ring[inbox.Task]
+	pending, ungreeted            queue.Ring[*Conn]
 	idleHooks, prepareHooks       hookList
-	posts                         takenPosts
-	immediates                    fifo[*Immediate]
-	closes                        closeQueue
+	immediates                    queue.Ring[*Immediate]
+	closes                        queue.Batches[closure]
 	timers                        timers.Queue[*Timer]
 
 	// What keeps the loop alive, beside the queues above and the holds.
 	referenced struct{ timers, immediates, conns, listeners, watchers int }
-	jobs       list.List // of *job, from Work until done
 
 	busiest     busiestCalls
-	sources     sourceTable
+	sources     sources.Table[source]
 	dials       list.List // of *dial
-	handshakes  handshakeQueue
-	unflushed   fifo[*Conn]
+	handshakes  struct{ inFlight, limit int }
+	unflushed   queue.Ring[*Conn]
 	forwardable []byte // the read that is being offered, until it has been sent on
 	flushSoon   bool   // a queue is large enough to be sent without waiting for company, or memory is short
 	shedding    bool   // an OnMemoryLimit is running
@@ -76,8 +82,9 @@ type Loop struct {
 
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration
+	quietAt    time.Duration // the timers phase's reading of the clock, if nothing has run since; otherwise 0
 	shutdown   shutdown
-	member     *member // while a group runs the loop
+	member     *crew.Member // while a group runs the loop
 	closeHooks hookList
 	closed     bool // set when Close begins
 	settling   bool
@@ -96,7 +103,7 @@ type busiestCalls interface {
 func New(opts ...Option) (*Loop, error) {
 	l := &Loop{epoch: time.Now()}
 	l.shutdown.defaultGrace = defaultShutdownGrace
-	l.workers.limit = defaultWorkers
+	l.jobs.Workers = defaultWorkers
 	l.account.Limit = defaultMemoryLimit
 	l.handshakes.limit = defaultMaxHandshakes
 
@@ -122,13 +129,37 @@ func New(opts ...Option) (*Loop, error) {
 		l.bulk = d.BulkDriver()
 	}
 	l.account.Pool.GuardInput = l.checking || settings.GuardInput
-	l.handshakes.processors = settings.Processors
+	l.connectParts(settings.Processors)
 	l.events = make([]poller.Event, eventsPerTurn)
 	l.readBuffer = make([]byte, readSize)
 	for _, t := range l.tracers {
 		t.Attach(seam.Probe{Epoch: l.epoch, Counts: l.counts})
 	}
 	return l, nil
+}
+
+// connectParts gives the loop's parts what they need of it.
+func (l *Loop) connectParts(processors int) {
+	l.sources.Poller = l.driver
+	l.inbox.Host = inbox.Host{
+		Wake:  func() { _ = l.driver.Wake() }, // fails only after Close, when there is nobody to wake
+		Now:   l.now,
+		Call:  func(t inbox.Task) { l.call(seam.Post, t) },
+		Ticks: l.runTicks,
+	}
+	l.jobs.Host = jobs.Host{
+		Inbox:    &l.inbox,
+		Spawn:    l.spawn,
+		Stamp:    l.stamp,
+		Panicked: func(recovered any) error { return newPanicError(recovered) },
+	}
+	l.steps.Host = steps.Host{
+		Now:        l.now,
+		Spawn:      l.spawn,
+		Asleep:     func() bool { return l.stats.clock.State() == activity.Idle },
+		HasPosts:   l.inbox.HasPosts,
+		Processors: processors,
+	}
 }
 
 // now reads the clock that deadlines are counted on.

@@ -80,7 +80,8 @@ func (c *Conn) wroteOverLimit() error {
 			break
 		}
 		heaviest.countShed()
-		if heaviest.abort(nil); heaviest == c {
+		heaviest.abort(nil)
+		if heaviest == c {
 			err = c.extra.cause
 		}
 	}

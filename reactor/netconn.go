@@ -1,17 +1,10 @@
 package reactor
 
 import (
-	"bytes"
-	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"net"
-	"os"
-	"sync"
-	"time"
 
-	"github.com/evloop/evloop/reactor/internal/wait"
+	"github.com/evloop/evloop/reactor/internal/netconn"
 )
 
 // NetConn hands the connection to blocking code, such as a library that wants a [net.Conn]. The result
@@ -27,200 +20,42 @@ import (
 func (c *Conn) NetConn() net.Conn {
 	c.loop.check("Conn.NetConn")
 	if h, ok := c.Handler().(*netConnHandler); ok {
-		return h.public
+		return h.bridge.Conn()
 	}
-	n := &netConn{conn: c}
-	h := &netConnHandler{netConn: n, public: n}
-	if _, secured := c.TLSState(); secured || c.Config().TLS != nil {
-		h.public = tlsNetConn{n}
-	}
-	n.describe()
-	n.room = n.roomNow()
+	_, secured := c.TLSState()
+	bridge := netconn.New(c, netconn.Host{Post: c.loop.Post, Room: c.roomForBlockingWrites, TLS: secured || c.config.TLS != nil})
 	if c.state == broken { // OnBroken may have passed
-		n.writeErr = c.extra.cause
+		bridge.Broke(c.extra.cause)
 	}
-	c.HandOver(h)
-	c.SetAutoPause(false)                  // its reader and its writer may each depend on the other
-	c.AfterClose(func() { n.finish(nil) }) // counts only if OnClose had passed already
-	return h.public
+	c.HandOver(&netConnHandler{bridge: bridge})
+	c.SetAutoPause(false)                              // its reader and its writer may each depend on the other
+	c.AfterClose(func() { bridge.Closed(nil, false) }) // counts only if OnClose had passed already
+	return bridge.Conn()
 }
 
-// A netConn is two buffers between the loop and other goroutines. This file has their side, and
-// netconn_loop.go the loop's.
-type netConn struct {
-	conn    *Conn // the loop's alone, but for its loop and its network
-	charged int   // the loop's alone
-
-	mu             sync.Mutex // guards the rest, and is never held while waiting
-	reader, writer direction
-	local, remote  net.Addr
-	tlsState       tls.ConnectionState
-
-	in, out           bytes.Buffer
-	readErr, writeErr error // readErr comes after what is in in
-	room              int   // how much may be put in out before the loop has looked again
-	writing           bool  // a Write is under way, and others wait so that they do not mix with it
-	writeClosed       bool
-	closed            bool
-	posted            bool // the loop is going to look
-}
-
-type tlsNetConn struct{ *netConn }
-
-// ConnectionState is the zero state until the handshake is over.
-func (n tlsNetConn) ConnectionState() tls.ConnectionState {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.tlsState
-}
-
-func (n *netConn) Read(p []byte) (int, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for {
-		switch {
-		case n.closed:
-			return 0, n.opError("read", net.ErrClosed)
-		case len(p) == 0:
-			return 0, nil
-		case n.reader.deadline.Passed():
-			return 0, n.opError("read", os.ErrDeadlineExceeded)
-		case n.in.Len() > 0:
-			size, _ := n.in.Read(p)
-			if n.in.Len() == 0 && n.in.Cap() > netConnKept {
-				n.callLoop() // to free the buffer, and to resume reading
-			}
-			return size, nil
-		case n.readErr == io.EOF: //nolint:errorlint // only the bare one is an orderly end
-			return 0, io.EOF
-		case n.readErr != nil:
-			return 0, n.opError("read", n.readErr)
-		}
-		n.await(&n.reader)
+// roomForBlockingWrites keeps the queue within MaxQueued, with half of what is left set aside for the overhead of TLS.
+func (c *Conn) roomForBlockingWrites() int {
+	if c.state != open || c.out.Full() { // a Close before OnOpen would drop what had been written
+		return 0
 	}
+	return (c.config.MaxQueued-c.queued())/2 + 1
 }
 
-func (n *netConn) Write(p []byte) (written int, err error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if err := n.awaitWriter(func() bool { return !n.writing }); err != nil {
-		return 0, err
-	}
-	n.writing = true
-	defer func() {
-		n.writing = false
-		n.writer.changed.Announce()
-	}()
-	for written < len(p) {
-		if err := n.awaitWriter(func() bool { return n.room > 0 }); err != nil {
-			return written, err
-		}
-		if !n.callLoop() {
-			return written, n.opError("write", ErrClosed)
-		}
-		size := min(n.room, len(p)-written)
-		n.out.Write(p[written : written+size])
-		n.room, written = n.room-size, written+size
-	}
-	return written, nil
+// A netConnHandler passes a connection's events on to the blocking code.
+type netConnHandler struct {
+	BaseHandler
+	bridge *netconn.Bridge
 }
 
-// awaitWriter waits until ready reports true, or says why nothing can be written.
-func (n *netConn) awaitWriter(ready func() bool) error {
-	for {
-		switch {
-		case n.closed || n.writeClosed:
-			return n.opError("write", net.ErrClosed)
-		case n.writer.deadline.Passed():
-			return n.opError("write", os.ErrDeadlineExceeded)
-		case n.writeErr != nil:
-			return n.opError("write", n.writeErr)
-		case ready():
-			return nil
-		}
-		n.await(&n.writer)
-	}
+func (h *netConnHandler) OnOpen(*Conn)                    { h.bridge.Opened() }
+func (h *netConnHandler) OnData(_ *Conn, data []byte) int { return h.bridge.Received(data) }
+func (h *netConnHandler) OnEOF(*Conn, []byte)             { h.bridge.InputEnded() }
+func (h *netConnHandler) OnDrain(*Conn)                   { h.bridge.Drained() }
+func (h *netConnHandler) OnBroken(_ *Conn, err error)     { h.bridge.Broke(err) }
+
+func (h *netConnHandler) OnClose(_ *Conn, err error) {
+	h.bridge.Closed(err, errors.Is(err, ErrMemoryLimit))
 }
 
-func (n *netConn) Close() error { return n.end(&n.closed) }
-
-// CloseWrite sends a FIN after what has been written, as that of [net.TCPConn] does.
-func (n *netConn) CloseWrite() error { return n.end(&n.writeClosed) }
-
-func (n *netConn) end(ended *bool) error {
-	return n.change("close", func() {
-		*ended = true
-		n.callLoop()
-	})
-}
-
-func (n *netConn) SetDeadline(t time.Time) error {
-	return n.change("set", func() {
-		n.reader.deadline.Set(t)
-		n.writer.deadline.Set(t)
-	})
-}
-
-func (n *netConn) SetReadDeadline(t time.Time) error {
-	return n.change("set", func() { n.reader.deadline.Set(t) })
-}
-
-func (n *netConn) SetWriteDeadline(t time.Time) error {
-	return n.change("set", func() { n.writer.deadline.Set(t) })
-}
-
-// change applies fn unless the connection is closed, and has the calls that are waiting look again.
-func (n *netConn) change(op string, fn func()) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.closed {
-		return n.opError(op, net.ErrClosed)
-	}
-	fn()
-	n.wakeAll()
-	return nil
-}
-
-func (n *netConn) wakeAll() {
-	n.reader.changed.Announce()
-	n.writer.changed.Announce()
-}
-
-func (n *netConn) LocalAddr() net.Addr {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.local
-}
-
-func (n *netConn) RemoteAddr() net.Addr {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.remote
-}
-
-// callLoop reports whether the loop will look at the buffers, which it does once the lock is free.
-func (n *netConn) callLoop() bool {
-	n.posted = n.posted || n.conn.loop.Post(n.visit) == nil
-	return n.posted
-}
-
-func (n *netConn) opError(op string, err error) error {
-	if _, described := errors.AsType[*net.OpError](err); described {
-		return err
-	}
-	return &net.OpError{Op: op, Net: n.local.Network(), Source: n.local, Addr: n.remote, Err: err}
-}
-
-// A direction is where the reads, or the writes, wait.
-type direction struct {
-	changed  wait.Change
-	deadline wait.Deadline
-}
-
-// await gives up the lock until something has changed for d, or its deadline has passed.
-func (n *netConn) await(d *direction) {
-	changed := d.changed.Next()
-	n.mu.Unlock()
-	defer n.mu.Lock()
-	_ = d.deadline.Wait(context.Background(), changed) // the caller looks at the deadline again
-}
+// OnShutdown leaves it to the blocking code to finish what is under way.
+func (*netConnHandler) OnShutdown(*Conn) {}

@@ -36,7 +36,7 @@ func WithShutdownGrace(d time.Duration) Option {
 
 // WithWorkers sets how many jobs [Work] runs at once. The default is 64.
 func WithWorkers(n int) Option {
-	return func(l *Loop, _ *seam.Settings) { l.workers.limit = n }
+	return func(l *Loop, _ *seam.Settings) { l.jobs.Workers = n }
 }
 
 // WithMaxHandshakes sets how many TLS handshakes may be in flight, each from its first record on.
@@ -64,7 +64,7 @@ func WithGoroutineCheck() Option {
 
 func (l *Loop) checkOptions() error {
 	switch {
-	case l.workers.limit < 1:
+	case l.jobs.Workers < 1:
 		return errors.New("reactor: WithWorkers needs at least 1")
 	case l.handshakes.limit < 1:
 		return errors.New("reactor: WithMaxHandshakes needs at least 1")

@@ -85,7 +85,8 @@ func (e *pipeEnd) shareTimeouts() {
 }
 
 func (e *pipeEnd) OnOpen(*Conn) {
-	if e.opened = true; e.other.closed {
+	e.opened = true
+	if e.other.closed {
 		e.followOther()
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/evloop/evloop/poller"
+	"github.com/evloop/evloop/reactor/internal/activity"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -17,9 +19,13 @@ const (
 	never = 100 * 365 * 24 * time.Hour
 )
 
+// A source is whatever stands behind a descriptor: a Conn, a Listener, a Watcher or a dial's attempt.
+type source interface {
+	ready(poller.Ready)
+}
+
 // poll is the phase that waits for the outside, and serves what came from there.
 func (l *Loop) poll(mayBlock bool) error {
-	l.flush()
 	n, err := l.collect(mayBlock)
 	if err != nil {
 		return fmt.Errorf("reactor: %w", err)
@@ -28,19 +34,19 @@ func (l *Loop) poll(mayBlock bool) error {
 	for i, event := range l.events[:n] {
 		// Replies leave while their sockets are still in the processor's cache.
 		// A wider broadcast waits, as there may be more to join it.
-		if i%eventsPerFlush == 0 && l.unflushed.len <= eventsPerFlush {
+		if i%eventsPerFlush == 0 && i > 0 && l.unflushed.Len() <= eventsPerFlush {
 			l.flush()
 		}
 		// An earlier callback may have closed the descriptor and opened another
 		// with the same number; only the token tells them apart.
-		if src := l.sources.lookup(event.Token); src != nil {
+		if src := l.sources.Lookup(event.Token); src != nil {
 			src.ready(event.Ready)
 		}
 	}
-	if l.postsWaiting() {
-		l.runPosts()
+	if l.inbox.HasPosts() {
+		l.inbox.RunPosts(false)
 	}
-	if (l.shutdown.active || l.posts.shutdownPlace != 0 || l.shutdownAsked()) && !l.postsPrecedeShutdown() {
+	if l.shutdown.active || l.shutdownAsked() {
 		l.advanceShutdown()
 	}
 	l.flush()
@@ -49,7 +55,11 @@ func (l *Loop) poll(mayBlock bool) error {
 
 // collect fills l.events, and sleeps first if there is nothing else to do.
 func (l *Loop) collect(mayBlock bool) (n int, err error) {
-	now := l.now()
+	now := l.quietAt
+	if now == 0 {
+		now = l.now()
+	}
+	l.quietAt = 0
 	if now-l.lastYield >= yieldEvery {
 		runtime.Gosched()
 		now = l.now()
@@ -61,29 +71,33 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 	}
 
 	l.beginPhase(seam.Sleep)
-	l.stats.clock.enter(idle, now)
-	// A wake-up may be left over from an earlier turn, so it alone does not end the sleep.
-	for ok && n == 0 && err == nil {
-		l.inbox.asleep.Store(true)
-		if !l.hasWorkNow() {
+	l.stats.clock.Enter(activity.Idle, now)
+	l.lastYield -= now // the time asleep does not count towards the next yield
+	for ok {
+		asleep := l.inbox.FallAsleep()
+		if asleep {
 			n, err = l.busiest.Wait(l.events, deadline)
+			l.inbox.WakeUp()
 		}
-		l.inbox.asleep.Store(false)
-		slept := now
 		now = l.now()
-		l.lastYield += now - slept
-		if n == 0 {
-			deadline, ok = l.sleepUntil(now)
+		if n > 0 || err != nil {
+			break
 		}
+		// A nudge or a wake-up may be left over from an earlier turn, so it alone does not end the sleep.
+		l.inbox.ClearNudge()
+		deadline, ok = l.sleepUntil(now)
+		ok = ok && l.mayWait()
 	}
-	l.stats.clock.enter(busy, now)
+	l.lastYield += now
+	l.stats.clock.Enter(activity.Busy, now)
 	return n, err
 }
 
 // sleepUntil returns when the poll must end, which is the zero time if no timer
-// is waiting, or false if it must not sleep at all.
+// is waiting, or false if there is work to do now.
 func (l *Loop) sleepUntil(now time.Duration) (deadline time.Time, ok bool) {
-	if l.hasWorkNow() {
+	queued := l.pending.Len() | l.idleHooks.live | l.referenced.immediates | l.closes.Len()
+	if queued != 0 || l.inbox.HasNews() || l.shutdown.active && l.shutdownIsDue() {
 		return time.Time{}, false
 	}
 	next, ok := l.timers.Next()
@@ -91,9 +105,4 @@ func (l *Loop) sleepUntil(now time.Duration) (deadline time.Time, ok bool) {
 		return time.Time{}, true
 	}
 	return l.epoch.Add(next), next > now
-}
-
-func (l *Loop) hasWorkNow() bool {
-	return l.pending.len > 0 || l.idleHooks.live > 0 || l.referenced.immediates > 0 || l.closes.len() > 0 ||
-		l.postsWaiting() || l.inbox.stop.Load() || l.shutdownAsked() || !l.alive()
 }

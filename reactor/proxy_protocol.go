@@ -36,14 +36,12 @@ func (c *Conn) awaitProxyHeader() {
 	c.more().layer = p
 }
 
-func (p *proxyHeader) negotiating() bool       { return true }
-func (p *proxyHeader) listening() bool         { return true }
-func (p *proxyHeader) resume()                 {}
-func (p *proxyHeader) outgoing() *buffer.Queue { return new(buffer.Queue) }
-func (p *proxyHeader) queued() int             { return 0 }
-func (p *proxyHeader) trailer() int            { return 0 }
-func (p *proxyHeader) dropOutput()             {}
-func (p *proxyHeader) held() int               { return p.input.Cap() }
+func (p *proxyHeader) negotiating() bool { return true }
+func (p *proxyHeader) listening() bool   { return true }
+func (p *proxyHeader) resume()           {}
+func (p *proxyHeader) seal()             {}
+func (p *proxyHeader) trailer() int      { return 0 }
+func (p *proxyHeader) held() int         { return p.input.Cap() }
 
 func (p *proxyHeader) hurry() {
 	p.timeout.arm(min(silenceAtShutdown, p.timeout.entry.Deadline()-p.conn.loop.now()))
@@ -73,7 +71,7 @@ func (p *proxyHeader) receive(fresh []byte) {
 	}
 	c.begin()
 	if c.state == connecting && c.loop.shutdown.active {
-		c.loop.shutdown.untold.push(c) // so that the next layer is hurried too
+		c.loop.shutdown.untold.Push(c) // so that the next layer is hurried too
 	}
 	switch next := c.layer(); {
 	case len(rest) == 0 || c.state >= closed:
@@ -95,7 +93,8 @@ func (p *proxyHeader) receiveEOF() {
 
 func (p *proxyHeader) checkTimeout() {
 	c := p.conn
-	switch c.lastLook(2); { // A header can be a little longer than a read.
+	c.lastLook(2) // A header can be a little longer than a read.
+	switch {
 	case c.layer() != layer(p) || c.state >= closed:
 	case c.loop.shutdown.active:
 		c.finish(p.describe(ErrShutdown), false)

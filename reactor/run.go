@@ -3,57 +3,67 @@ package reactor
 import (
 	"context"
 
+	"github.com/evloop/evloop/reactor/internal/activity"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // turn goes once round the phases. Ticks and microtasks run after every callback in any of them.
-// Empty phases are skipped, unless a tracer is to see them: after a sleep, even a call that does nothing is dear.
+// Empty phases are skipped, unless a tracer is to see them: after a sleep, even a call that does nothing is costly.
+//
+// The caller sets mayBlock only if the loop is alive. So the turn asks again only if it has run callbacks since.
 func (l *Loop) turn(mayBlock bool) error {
 	l.stats.iterations.Add(1)
-	if l.traced || l.pending.len|l.idleHooks.live|l.prepareHooks.live != 0 {
+	if l.traced || l.pending.Len()|l.idleHooks.live|l.prepareHooks.live != 0 {
 		l.runPending()
 		l.runHooks(seam.Idle, &l.idleHooks)
 		l.runHooks(seam.Prepare, &l.prepareHooks)
+		l.flush()
+		l.quietAt = 0
+		mayBlock = mayBlock && l.mayWait()
 	}
 	if err := l.poll(mayBlock); err != nil {
 		return err
 	}
-	if l.traced || l.immediates.len|l.closes.len() != 0 {
+	if l.traced || l.immediates.Len()|l.closes.Len() != 0 {
 		l.runImmediates()
 		l.runCloses()
+		l.flush()
 	}
 	if l.traced || l.timers.Len() != 0 {
 		l.runTimers()
 	}
-	l.flush()
 	return nil
 }
 
 // alive reports whether there is a reason for another turn.
 func (l *Loop) alive() bool {
-	switch {
+	var working bool
+	switch r := &l.referenced; {
 	case l.shutdown.expired:
 		return false
-	case l.member != nil:
-		return l.member.stays(l.working())
+	case l.shutdown.active:
+		working = l.stats.conns.Load() > 0 || l.shutdownIsDue() || l.hasUnfinishedWork()
+		if l.member != nil {
+			l.member.SetServed(l.clientsServed())
+		}
+	default:
+		// Holds are read before posts, because a goroutine posts first and releases afterwards.
+		working = r.conns > 0 || r.timers+r.immediates+r.listeners+r.watchers+l.idleHooks.live > 0 ||
+			l.stats.holds.Load() > 0 || l.hasUnfinishedWork() || l.inbox.HasPosts() || l.shutdownAsked()
 	}
-	return l.working()
+	if l.member != nil {
+		return l.member.Stays(working, l.shutdown.active)
+	}
+	return working
 }
 
-// working reports whether the loop has a reason of its own.
-func (l *Loop) working() bool {
-	r := &l.referenced
-	switch {
-	case !l.shutdown.active && r.timers+r.immediates+r.conns+r.listeners+r.watchers+l.idleHooks.live > 0:
-		return true
-	case l.jobs.Len() > 0 || l.pending.len > 0 || l.closes.len() > 0 || l.shutdownAsked():
-		return true
-	case l.shutdown.active:
-		return l.stats.conns.Load() > 0 || l.stats.shutdownHolds.Load() > 0 || l.guests.interrupted()
-	}
-	// Holds are read before posts, because a goroutine posts first and releases afterwards.
-	return l.stats.holds.Load()+l.stats.shutdownHolds.Load() > 0 || l.postsWaiting() || l.guests.interrupted()
+// hasUnfinishedWork reports whether there is something, other than a connection, that even a shutdown waits for.
+func (l *Loop) hasUnfinishedWork() bool {
+	return l.jobs.Len()+l.pending.Len()+l.closes.Len() > 0 || l.stats.shutdownHolds.Load() > 0 || l.guests.interrupted()
 }
+
+// mayWait reports whether the loop has something to wait for, and no shutdown to begin first.
+func (l *Loop) mayWait() bool { return !l.shutdown.triggered() && l.alive() }
 
 // Run turns the loop until nothing keeps it alive or [Loop.Stop] is called, and then returns nil.
 // It can be run again.
@@ -70,16 +80,15 @@ func (l *Loop) Run(ctx context.Context) error {
 	defer l.endRun()
 	defer l.flushErrorLog()
 	l.shutdown.trigger = ctx
-	defer context.AfterFunc(ctx, l.wake)()
+	defer context.AfterFunc(ctx, l.inbox.Nudge)()
 
 	l.start()
 	alive := l.alive()
-	if alive && !l.inbox.stop.Load() {
+	if alive && !l.inbox.StopAsked() {
 		l.runTimers()
-		l.flush()
 	}
-	for ; alive && !l.inbox.stop.Load(); alive = l.alive() {
-		if err := l.turn(true); err != nil {
+	for mayBlock := l.mayWait(); alive && !l.inbox.StopAsked(); alive, mayBlock = l.alive(), true {
+		if err := l.turn(mayBlock); err != nil {
 			return err
 		}
 	}
@@ -100,8 +109,8 @@ func (l *Loop) runTurn(method string, mayBlock bool) (alive bool, err error) {
 	defer l.endRun()
 
 	l.start()
-	if l.alive() && !l.inbox.stop.Load() {
-		if err := l.turn(mayBlock && l.pending.len == 0); err != nil {
+	if l.alive() && !l.inbox.StopAsked() {
+		if err := l.turn(mayBlock && l.pending.Len() == 0); err != nil {
 			return false, err
 		}
 	}
@@ -111,12 +120,12 @@ func (l *Loop) runTurn(method string, mayBlock bool) (alive bool, err error) {
 // Stop makes [Loop.Run] return at the end of the current turn, or, if the loop is not running, makes
 // the next run return at once. Timers and connections stay as they are. Any goroutine may call it.
 func (l *Loop) Stop() {
-	l.inbox.stop.Store(true)
-	l.wake()
+	l.inbox.AskStop()
 }
 
 // start deals with what was queued and written while the loop was not running.
 func (l *Loop) start() {
+	l.quietAt = 0
 	l.beginPhase(seam.Start)
 	l.runTicks()
 	l.flush()
@@ -124,8 +133,12 @@ func (l *Loop) start() {
 
 func (l *Loop) beginRun(method string) error {
 	l.check(method)
-	if err := l.inbox.claim(); err != nil {
-		return err
+	closed, running := l.inbox.Claim()
+	switch {
+	case closed:
+		return ErrClosed
+	case running:
+		return ErrRunning
 	}
 	l.occupy()
 	return nil
@@ -133,9 +146,9 @@ func (l *Loop) beginRun(method string) error {
 
 func (l *Loop) endRun() {
 	l.shutdown.trigger = nil
-	l.inbox.stop.Store(false)
 	l.vacate()
-	if closeAsked := l.inbox.release(); closeAsked {
+	closeAsked := l.inbox.Release()
+	if closeAsked {
 		_ = l.Close() // its caller was told nil, and the descriptors go either way
 	}
 }
@@ -145,11 +158,11 @@ func (l *Loop) occupy() {
 	if l.checking {
 		l.owner.Store(goroutineID())
 	}
-	l.stats.clock.enter(busy, l.now())
+	l.stats.clock.Enter(activity.Busy, l.now())
 }
 
 func (l *Loop) vacate() {
 	l.beginPhase(seam.Stopped)
-	l.stats.clock.enter(stopped, l.now())
+	l.stats.clock.Enter(activity.Stopped, l.now())
 	l.owner.Store(0)
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/queue"
+	"github.com/evloop/evloop/reactor/internal/sources"
 )
 
 type shutdown struct {
@@ -13,7 +16,7 @@ type shutdown struct {
 	trigger      context.Context // of the run in progress, until it has begun a shutdown
 
 	active   bool
-	untold   fifo[*Conn]
+	untold   queue.Ring[*Conn]
 	telling  *Conn // whose OnShutdown is running
 	deadline *Timer
 	expired  bool
@@ -33,8 +36,7 @@ type shutdown struct {
 // Any goroutine may call it, and it returns at once; if the loop is not running, the next run
 // shuts down. A later call can shorten the grace, so Shutdown(0) ends the wait.
 func (l *Loop) Shutdown(grace time.Duration) {
-	l.inbox.askShutdown(grace)
-	l.wake()
+	l.inbox.AskShutdown(grace)
 }
 
 // ShuttingDown reports whether a shutdown has begun or the loop is closed,
@@ -50,14 +52,16 @@ func (l *Loop) HoldShutdown() (release func()) {
 	l.stats.shutdownHolds.Add(1)
 	return sync.OnceFunc(func() {
 		l.stats.shutdownHolds.Add(-1)
-		l.wake()
+		l.inbox.Nudge()
 	})
 }
 
-// shutdownAsked reports whether advanceShutdown has something to do.
-func (l *Loop) shutdownAsked() bool {
-	s := &l.shutdown
-	return l.inbox.shutdown.Load() || s.triggered() || s.untold.len > 0 || s.active && (s.hasRoom() || l.onlyLastConnsLeft())
+// shutdownAsked reports whether Shutdown has been called, or the context of Run has ended, and the loop has yet to act on it.
+func (l *Loop) shutdownAsked() bool { return l.inbox.ShutdownAsked() || l.shutdown.triggered() }
+
+// shutdownIsDue reports whether advanceShutdown has something to do for a shutdown that is active.
+func (l *Loop) shutdownIsDue() bool {
+	return l.shutdownAsked() || l.shutdown.untold.Len() > 0 || l.shutdown.hasRoom() || l.onlyLastConnsLeft()
 }
 
 func (s *shutdown) hasRoom() bool {
@@ -66,12 +70,12 @@ func (s *shutdown) hasRoom() bool {
 
 func (l *Loop) onlyLastConnsLeft() bool {
 	s := &l.shutdown
-	return !s.lastsTurn && s.lastConns > 0 && l.clientsServed() && (l.member == nil || !l.member.othersAreServing())
+	return !s.lastsTurn && s.lastConns > 0 && l.clientsServed() && (l.member == nil || !l.member.OthersAreServing())
 }
 
 // clientsServed reports whether nothing is left for the connections that are told last to outlast.
 func (l *Loop) clientsServed() bool {
-	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.len() == 0 &&
+	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.Len() == 0 &&
 		l.stats.shutdownHolds.Load() == 0 && len(l.shutdown.crowded) == 0
 }
 
@@ -90,12 +94,15 @@ func (l *Loop) refusal() error {
 
 func (l *Loop) advanceShutdown() {
 	s := &l.shutdown
+	if !s.active && l.inbox.DelayShutdown() {
+		return
+	}
 	if s.triggered() {
 		s.trigger = nil
 		l.beginShutdown(s.defaultGrace)
 	}
-	if l.inbox.shutdown.Load() {
-		l.beginShutdown(l.inbox.takeShutdown())
+	if l.inbox.ShutdownAsked() {
+		l.beginShutdown(l.inbox.TakeShutdown())
 	}
 	if s.hasRoom() {
 		s.crowded = slices.DeleteFunc(s.crowded, (*Listener).closeAfterBacklog)
@@ -104,8 +111,8 @@ func (l *Loop) advanceShutdown() {
 		s.lastsTurn = true
 		l.queueUntold()
 	}
-	for s.untold.len > 0 {
-		s.untold.pop().announceShutdown()
+	for s.untold.Len() > 0 {
+		s.untold.Pop().announceShutdown()
 	}
 }
 
@@ -120,7 +127,7 @@ func (l *Loop) beginShutdown(grace time.Duration) {
 	s.active = true
 	s.deadline = l.after(grace, l.graceOver)
 	l.queueUntold()
-	for ln := range sourcesOf[*Listener](&l.sources) {
+	for ln := range sources.Of[*Listener](&l.sources) {
 		if !ln.closeAfterBacklog() {
 			s.crowded = append(s.crowded, ln)
 		}
@@ -143,7 +150,7 @@ func (l *Loop) graceOver() {
 
 func (l *Loop) queueUntold() {
 	for _, c := range l.conns() {
-		l.shutdown.untold.push(c)
+		l.shutdown.untold.Push(c)
 	}
 }
 
@@ -174,13 +181,13 @@ func (l *Loop) cutOff(cause error) (cut ShutdownError) {
 		}
 	}
 	cut.Jobs = l.jobs.Len() + int(l.stats.shutdownHolds.Load())
-	l.cancelJobs(cause)
+	l.jobs.Cancel(cause)
 	return cut
 }
 
 // conns returns the connections that are not closed, in an order that a simulation can replay.
 func (l *Loop) conns() []*Conn {
-	conns := slices.Collect(sourcesOf[*Conn](&l.sources))
+	conns := slices.Collect(sources.Of[*Conn](&l.sources))
 	for e := l.dials.Front(); e != nil; e = e.Next() {
 		conns = append(conns, e.Value.(*dial).conn)
 	}

@@ -1,9 +1,10 @@
 package reactor
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/evloop/evloop/reactor/internal/activity"
 )
 
 // Stats are a loop's counters. Each is exact, but they are not all read at the same instant.
@@ -33,7 +34,7 @@ type Stats struct {
 // Stats returns the loop's counters. Any goroutine may call it, also while the loop is stuck or closed.
 func (l *Loop) Stats() Stats {
 	c := &l.stats
-	spent := c.clock.read(l.now())
+	busy, idle := c.clock.Read(l.now())
 	return Stats{
 		Iterations:   c.iterations.Load(),
 		Callbacks:    c.callbacks.Load(),
@@ -42,72 +43,27 @@ func (l *Loop) Stats() Stats {
 		Shed:         c.shed.Load(),
 		BytesRead:    c.bytesRead.Load(),
 		BytesWritten: c.bytesWritten.Load(),
-		Busy:         spent[busy],
-		Idle:         spent[idle],
+		Busy:         busy,
+		Idle:         idle,
 		Conns:        int(c.conns.Load()),
 		Listeners:    int(c.listeners.Load()),
 		Watchers:     int(c.watchers.Load()),
 		Timers:       int(c.timers.Load()),
-		Jobs:         int(c.jobs.Load() + c.shutdownHolds.Load()),
+		Jobs:         l.jobs.Len() + int(c.shutdownHolds.Load()),
 		Holds:        int(c.holds.Load()),
 		Queued:       c.queued.Load(),
 		Held:         l.account.Held(),
 	}
 }
 
-func (l *Loop) busyTime() time.Duration { return l.stats.clock.read(l.now())[busy] }
+func (l *Loop) busyTime() time.Duration {
+	busy, _ := l.stats.clock.Read(l.now())
+	return busy
+}
 
 type counters struct {
-	iterations, callbacks, opened, refused, shed, bytesRead, bytesWritten  atomic.Uint64
-	conns, listeners, watchers, timers, jobs, holds, shutdownHolds, queued atomic.Int64
+	iterations, callbacks, opened, refused, shed, bytesRead, bytesWritten atomic.Uint64
+	conns, listeners, watchers, timers, holds, shutdownHolds, queued      atomic.Int64
 
-	clock activityClock
-}
-
-type activity uint8
-
-const (
-	stopped activity = iota
-	busy
-	idle
-	activities
-)
-
-// An activityClock adds up the time of each activity, including the one that is going on.
-type activityClock struct {
-	mu      sync.Mutex
-	current activity
-	since   time.Duration
-	spent   [activities]time.Duration
-}
-
-func (c *activityClock) enter(next activity, now time.Duration) {
-	c.mu.Lock()
-	c.advance(now)
-	c.current = next
-	c.mu.Unlock()
-}
-
-func (c *activityClock) read(now time.Duration) [activities]time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.advance(now)
-	return c.spent
-}
-
-// sleeping is true until the loop runs again, which may be well after it was woken.
-func (c *activityClock) sleeping() bool { return c.now() == idle }
-
-func (c *activityClock) now() activity {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.current
-}
-
-// advance ignores a time that another goroutine has overtaken, so that no total ever falls.
-func (c *activityClock) advance(now time.Duration) {
-	if now > c.since {
-		c.spent[c.current] += now - c.since
-		c.since = now
-	}
+	clock activity.Clock
 }

@@ -1,6 +1,10 @@
 package reactor
 
-import "github.com/evloop/evloop/reactor/internal/seam"
+import (
+	"github.com/evloop/evloop/reactor/internal/inbox"
+	"github.com/evloop/evloop/reactor/internal/queue"
+	"github.com/evloop/evloop/reactor/internal/seam"
+)
 
 // NextTick runs fn as soon as the current callback has returned, before any microtask, like Node's
 // process.nextTick. Ticks run until there are none, so one that keeps queueing another starves the loop.
@@ -14,32 +18,32 @@ func (l *Loop) QueueMicrotask(fn func()) { l.queueTask("Loop.QueueMicrotask", &l
 // This is the moment at which a rejected promise counts as unhandled.
 func (l *Loop) AfterDrain(fn func()) { l.queueTask("Loop.AfterDrain", &l.afterTicks, fn) }
 
-func (l *Loop) queueTask(method string, queue *fifo[task], fn func()) {
+func (l *Loop) queueTask(method string, ring *queue.Ring[inbox.Task], fn func()) {
 	l.check(method)
 	mustBeFunc(method, fn == nil)
-	queue.push(l.newTask(fn))
+	ring.Push(l.newTask(fn))
 }
 
 // runTicks follows every callback, and runs the microtasks too.
 func (l *Loop) runTicks() {
-	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterTicks.len != 0 || l.flushSoon {
+	for l.ungreeted.Len()|l.ticks.Len()|l.microtasks.Len()|l.afterTicks.Len() != 0 || l.flushSoon {
 		l.runTickQueues()
 	}
 }
 
 func (l *Loop) runTickQueues() {
-	for l.ungreeted.len|l.ticks.len|l.microtasks.len|l.afterTicks.len != 0 {
-		for l.ungreeted.len > 0 {
-			l.ungreeted.pop().greet()
+	for l.ungreeted.Len()|l.ticks.Len()|l.microtasks.Len()|l.afterTicks.Len() != 0 {
+		for l.ungreeted.Len() > 0 {
+			l.ungreeted.Pop().greet()
 		}
-		for l.ticks.len > 0 {
-			l.call(seam.Tick, l.ticks.pop())
+		for l.ticks.Len() > 0 {
+			l.call(seam.Tick, l.ticks.Pop())
 		}
-		for l.microtasks.len > 0 {
-			l.call(seam.Microtask, l.microtasks.pop())
+		for l.microtasks.Len() > 0 {
+			l.call(seam.Microtask, l.microtasks.Pop())
 		}
-		if l.ticks.len == 0 && l.afterTicks.len > 0 {
-			l.call(seam.AfterDrain, l.afterTicks.pop())
+		if l.ticks.Len() == 0 && l.afterTicks.Len() > 0 {
+			l.call(seam.AfterDrain, l.afterTicks.Pop())
 		}
 	}
 	if l.flushSoon {

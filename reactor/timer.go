@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/evloop/evloop/reactor/internal/inbox"
 	"github.com/evloop/evloop/reactor/internal/seam"
 	"github.com/evloop/evloop/timers"
 )
@@ -152,15 +153,21 @@ func (l *Loop) runTimers() {
 	if l.timers.Len() == 0 {
 		return
 	}
-	for entry := range l.timers.Due(l.now()) {
+	now := l.now()
+	if next, _ := l.timers.Next(); next > now {
+		l.quietAt = now
+		return
+	}
+	for entry := range l.timers.Due(now) {
 		entry.Value.fire()
 		l.runTicks()
 	}
+	l.flush()
 }
 
 func (t *Timer) fire() {
 	t.count(-1)
-	due := task{t.fn, t.entry.Deadline()}
+	due := inbox.Task{Fn: t.fn, Queued: t.entry.Deadline()}
 	switch t.kind {
 	case internalTimer, tickerTimer:
 		t.fn()

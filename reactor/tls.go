@@ -59,19 +59,15 @@ func (c *Conn) withServerName(config *tls.Config) *tls.Config {
 	return config
 }
 
-// beginTLS starts the handshake that the connection's config asks for, if it does.
-func (c *Conn) beginTLS() (asked bool) {
+// beginTLS starts the handshake that the connection's config asks for.
+func (c *Conn) beginTLS() {
 	config := c.config.TLS
-	if asked = config != nil; !asked {
-		return false
-	}
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			c.crashed(recovered)
 		}
 	}()
 	c.beginHandshake(cmp.Or(c.handler.ConfigureTLS(config), config), nil)
-	return true
 }
 
 // checkTLS finds, before any peer does, what would make every handshake fail.

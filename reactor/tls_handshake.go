@@ -47,7 +47,7 @@ func (c *Conn) beginHandshake(config *tls.Config, secured func()) {
 	h := &handshake{session: s, steps: s.engine.NewHandshake(), secured: secured}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.timeout = l.after(c.config.HandshakeTimeout, h.checkTimeout)
-	s.handshake, c.extra.layer = h, s
+	s.handshake, c.extra.layer, c.extra.wire = h, s, &s.wire
 	c.in.Pause(flow.NotReady)
 	if c.state == connecting {
 		h.advance()
@@ -91,7 +91,7 @@ func (h *handshake) advance() {
 	}
 	h.session.charge(handshakeCost + h.received)
 	h.stepping, h.queuedAt = true, c.loop.now()
-	c.loop.queueStep(h, begun)
+	c.loop.steps.Add(h.step, begun)
 }
 
 // explainMistake answers a client that speaks plain HTTP, or a balancer that sends a PROXY header,
@@ -124,7 +124,8 @@ func (h *handshake) step() {
 		}
 		took := l.now() - began
 		h.working.Store(0)
-		if !l.post(fromHelper, func() { h.stepped(progress, took) }) {
+		accepted := l.post(func() { h.stepped(progress, took) })
+		if !accepted {
 			h.steps.Abandon()
 		}
 	}()
@@ -137,7 +138,7 @@ func (h *handshake) step() {
 
 func (h *handshake) stepped(progress tlsengine.Progress, took time.Duration) {
 	s, c, l := h.session, h.session.conn, h.session.conn.loop
-	l.startSteps()
+	l.steps.Start()
 	h.stepping, h.input = false, progress.Rest
 	if s.handshake != h {
 		h.abandon()
@@ -172,7 +173,8 @@ func (h *handshake) stepped(progress tlsengine.Progress, took time.Duration) {
 // checkTimeout blames only a peer that we are waiting for, or a callback of the config that has not returned.
 func (h *handshake) checkTimeout() {
 	c := h.session.conn
-	if c.lastLook(1); h.session.handshake != h {
+	c.lastLook(1)
+	if h.session.handshake != h {
 		return
 	}
 	left := c.config.HandshakeTimeout

@@ -45,8 +45,6 @@ type tlsBuffers struct {
 
 func (s *session) negotiating() bool { return s.handshake != nil }
 func (s *session) listening() bool   { return !s.handshake.stepping }
-func (s *session) queued() int       { return s.wire.Len() }
-func (s *session) dropOutput()       { s.conn.dequeue(&s.wire, s.wire.Len()) }
 func (s *session) held() int         { return s.wire.Cap() + s.records.Cap() + s.charged }
 
 // trailer is our close_notify, for which many peers do not wait.
@@ -94,17 +92,17 @@ func (s *session) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// outgoing encrypts, and ends with close_notify if that is due.
-func (s *session) outgoing() *buffer.Queue {
+// seal encrypts, and ends with close_notify if that is due. Small writes are joined, so that records are full.
+func (s *session) seal() {
 	c := s.conn
 	if !s.established || s.failed {
-		return &s.wire
+		return
 	}
 	for c.out.Front.Len() > 0 && s.wire.Len() < sealAhead {
-		plain := s.nextRecord()
+		plain := c.out.Front.Peek(c.loop.tlsBuffers.joined[:])
 		if err := s.engine.Encrypt(plain); err != nil {
 			c.abort(c.opError("write", err))
-			return &s.wire
+			return
 		}
 		c.dequeue(&c.out.Front, len(plain))
 	}
@@ -113,23 +111,6 @@ func (s *session) outgoing() *buffer.Queue {
 		_ = s.engine.CloseNotify() // it can only fail to write, and the wire accepts everything
 		s.closeNotify = s.wire.Len() - before
 	}
-	return &s.wire
-}
-
-// nextRecord returns the front of the output, with small pieces joined so that they share a record.
-func (s *session) nextRecord() []byte {
-	l, out := s.conn.loop, &s.conn.out.Front
-	size := min(out.Len(), tlsengine.MaxPlaintext)
-	if front := out.Front(); len(front) >= size {
-		return front[:size]
-	}
-	pieces, _ := out.Pieces(l.pieces[:0])
-	joined := l.tlsBuffers.joined[:0]
-	for _, piece := range pieces {
-		joined = append(joined, piece[:min(len(piece), size-len(joined))]...)
-	}
-	clear(pieces)
-	return joined
 }
 
 func (s *session) receive(data []byte) {

@@ -77,12 +77,12 @@ func (l *Loop) traceLeave() {
 
 func (l *Loop) counts() seam.Counts {
 	return seam.Counts{
-		Ticks:      l.ticks.len,
-		Microtasks: l.microtasks.len,
+		Ticks:      l.ticks.Len(),
+		Microtasks: l.microtasks.Len(),
 		Immediates: l.referenced.immediates,
-		Closes:     l.closes.len(),
-		Pending:    l.pending.len,
-		Posts:      l.posts.len() + l.inbox.len(),
+		Closes:     l.closes.Len(),
+		Pending:    l.pending.Len(),
+		Posts:      l.inbox.Len(),
 		Timers:     l.referenced.timers,
 		Conns:      l.referenced.conns,
 		Listeners:  l.referenced.listeners,

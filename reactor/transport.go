@@ -25,12 +25,10 @@ type layer interface {
 	// receive takes bytes from the socket, and receiveEOF its orderly end.
 	receive(data []byte)
 	receiveEOF()
-	// outgoing takes what it can from the connection's output, and returns the queue for the socket.
-	outgoing() *buffer.Queue
-	// queued returns the length of that queue, and trailer how much of it a peer need not wait for.
-	queued() int
+	// seal moves what it can from the connection's output to connExtra.wire.
+	seal()
+	// trailer returns how much of that a peer need not wait for.
 	trailer() int
-	dropOutput()
 
 	// held returns the memory that it holds.
 	held() int
@@ -46,20 +44,26 @@ func (c *Conn) layer() layer {
 }
 
 func (c *Conn) negotiating() bool {
-	return c.extra != nil && c.extra.layer != nil && c.extra.layer.negotiating()
+	return c.in.Paused(flow.NotReady) && c.layerNegotiates()
+}
+
+func (c *Conn) layerNegotiates() bool {
+	return c.layer() != nil && c.extra.layer.negotiating()
 }
 
 // attach gives c a socket that is in the poller for reading.
 func (c *Conn) attach(fd int) {
 	c.fd, c.interest = int32(fd), poller.Read
-	c.loop.sources.slot(fd).source = c
+	c.loop.sources.Set(fd, c)
 	c.loop.stats.opened.Add(1)
 }
 
 // begin opens a connection that has its socket, or starts the layer that will.
 func (c *Conn) begin() {
 	c.flushLater()
-	if !c.beginTLS() {
+	if c.config.TLS != nil {
+		c.beginTLS()
+	} else {
 		c.open()
 	}
 }
@@ -93,7 +97,8 @@ func (c *Conn) receive() int {
 	var n int
 	var err error
 	if x := c.extra; x != nil && x.splice.window > 0 && x.layer == nil {
-		if n, err = c.spliceOnce(); n > 0 {
+		n, err = c.spliceOnce()
+		if n > 0 {
 			c.noteReceived(n)
 			l.runTicks()
 			return n
@@ -135,21 +140,24 @@ func (c *Conn) receivedNothing(err error) {
 	}
 }
 
-// outgoing returns the queue that the socket should send from now, or nil.
+// maySend reports whether the socket may be given output now.
+func (c *Conn) maySend() bool {
+	return c.fd >= 0 && c.out.Wait == flow.NoWait && c.state != broken && (c.state != connecting || c.hasWire())
+}
+
+func (c *Conn) hasWire() bool { return c.extra != nil && c.extra.wire != nil }
+
+// outgoing returns the queue that the socket sends from.
 func (c *Conn) outgoing() *buffer.Queue {
-	q := &c.out.Front
-	switch layer := c.layer(); {
-	case c.fd < 0 || c.out.Wait != flow.NoWait || c.state == broken:
-		return nil
-	case layer != nil:
-		q = layer.outgoing()
-	case c.state == connecting:
-		return nil
+	if !c.hasWire() {
+		return &c.out.Front
 	}
-	if q.Len() == 0 {
-		return nil
-	}
-	return q
+	return c.sealed()
+}
+
+func (c *Conn) sealed() *buffer.Queue {
+	c.extra.layer.seal()
+	return c.extra.wire
 }
 
 // direct reports whether bytes may go straight to the socket, as nothing is ahead of them or has to change them.
@@ -157,17 +165,14 @@ func (c *Conn) direct() bool {
 	return c.state == open && c.out.Wait == flow.NoWait && c.out.Len() == 0 && c.layer() == nil
 }
 
-// usual reports whether c is an open, plain socket whose output is quiet. Most are, and take shorter ways.
-func (c *Conn) usual() bool { return c.state == open && c.out.Quiet() && c.layer() == nil }
-
 // queued returns the output that has not reached the kernel.
 func (c *Conn) queued() int { return c.out.Len() + c.queuedInLayer() }
 
 func (c *Conn) queuedInLayer() int {
-	if c.extra == nil || c.extra.layer == nil {
+	if !c.hasWire() {
 		return 0
 	}
-	return c.extra.layer.queued()
+	return c.extra.wire.Len()
 }
 
 // undelivered returns the output that has not reached the peer.

@@ -37,7 +37,7 @@ func (l *Loop) Watch(fd int, i poller.Interest, fn func(poller.Ready)) (*Watcher
 	case fd < 0 || fd > math.MaxInt32:
 		err = syscall.EBADF
 	default:
-		err = l.register(fd, w, i)
+		err = l.sources.Add(fd, w, i)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("watch descriptor %d: %w", fd, err)
@@ -56,7 +56,7 @@ func (w *Watcher) SetInterest(i poller.Interest) error {
 	if i == w.interest {
 		return nil
 	}
-	if err := w.loop.setInterest(w.fd, i); err != nil {
+	if err := w.loop.sources.SetInterest(w.fd, i); err != nil {
 		return err
 	}
 	w.interest = i
@@ -85,11 +85,11 @@ func (w *Watcher) setUnref(method string, unref bool) {
 }
 
 // registered is also false if the user closed the descriptor too soon and its number has a new owner.
-func (w *Watcher) registered() bool { return w.loop.sources.slot(w.fd).source == source(w) }
+func (w *Watcher) registered() bool { return w.loop.sources.Get(w.fd) == source(w) }
 
 func (w *Watcher) stop() {
 	if w.registered() {
-		w.loop.unregister(w.fd)
+		w.loop.sources.Remove(w.fd)
 	}
 	if w.fn != nil {
 		w.fn = nil

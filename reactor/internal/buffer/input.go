@@ -8,7 +8,12 @@ type Input struct {
 }
 
 // Len returns the number of bytes held.
-func (in *Input) Len() int { return len(in.Bytes()) }
+func (in *Input) Len() int {
+	if in.held == nil {
+		return 0
+	}
+	return len(in.held.data) - in.held.start
+}
 
 // Cap returns the memory that they take up.
 func (in *Input) Cap() int {

@@ -3,7 +3,6 @@
 package buffer
 
 import (
-	"math"
 	"math/bits"
 	"sync/atomic"
 	"weak"
@@ -25,7 +24,8 @@ type chunk struct {
 	next   *chunk
 	data   []byte
 	start  int
-	shared bool // data belongs to a string, and must not be written to
+	class  uint8 // of its size, if it is pooled
+	shared bool  // data belongs to a string, and must not be written to
 }
 
 func (c *chunk) bytes() []byte { return c.data[c.start:] }
@@ -58,23 +58,27 @@ type sharedString struct {
 
 // get lends an empty chunk with room for size bytes.
 func (p *Pool) get(size int) *chunk {
-	c := p.find(size)
+	var c *chunk
+	if class := classOf(size); class < classes {
+		c = p.sized[class].pop()
+	}
+	if c == nil {
+		c = p.find(size)
+	}
 	p.InUse.Add(int64(cap(c.data)))
 	return c
 }
 
+// find returns a spare chunk, or a new one.
 func (p *Pool) find(size int) *chunk {
 	if size > largestPooled {
 		return &chunk{data: make([]byte, 0, size)}
 	}
 	class := classOf(size)
-	if c := p.sized[class].pop(); c != nil {
-		return c
-	}
 	if spare := p.spare.Value(); spare != nil && spare[class].count > 0 {
 		return spare[class].pop()
 	}
-	return &chunk{data: make([]byte, 0, 1<<(smallestShift+class))}
+	return &chunk{data: make([]byte, 0, 1<<(smallestShift+class)), class: uint8(class)}
 }
 
 // share returns a chunk that refers to data.
@@ -88,7 +92,8 @@ func (p *Pool) share(data []byte) *chunk {
 		p.sharers = map[sharedString]int{}
 	}
 	s := sharedString{&data[0], len(data)}
-	if p.sharers[s]++; p.sharers[s] == 1 {
+	p.sharers[s]++
+	if p.sharers[s] == 1 {
 		p.InUse.Add(int64(s.size))
 	}
 	return c
@@ -96,12 +101,15 @@ func (p *Pool) share(data []byte) *chunk {
 
 func (p *Pool) unshare(c *chunk) {
 	s := sharedString{&c.data[0], len(c.data)}
-	if p.sharers[s]--; p.sharers[s] == 0 {
+	p.sharers[s]--
+	if p.sharers[s] == 0 {
 		delete(p.sharers, s)
 		p.InUse.Add(-int64(s.size))
 	}
 	c.data = nil
-	p.shares.push(c, keptShares)
+	if p.shares.count < keptShares {
+		p.shares.push(c)
+	}
 }
 
 func (p *Pool) put(c *chunk) {
@@ -114,9 +122,10 @@ func (p *Pool) put(c *chunk) {
 	p.InUse.Add(-int64(size))
 	if size <= largestPooled {
 		c.data = c.data[:0]
-		class := classOf(size)
-		if !p.sized[class].push(c, keptPerClass>>(smallestShift+class)) {
-			p.spares()[class].push(c, math.MaxInt)
+		if list := &p.sized[c.class]; (list.count+1)*size <= keptPerClass {
+			list.push(c)
+		} else {
+			p.spares()[c.class].push(c)
 		}
 	}
 }
@@ -148,11 +157,7 @@ func (f *freeList) pop() *chunk {
 	return c
 }
 
-func (f *freeList) push(c *chunk, limit int) (kept bool) {
-	if f.count >= limit {
-		return false
-	}
+func (f *freeList) push(c *chunk) {
 	f.first, c.next = c, f.first
 	f.count++
-	return true
 }

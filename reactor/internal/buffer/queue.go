@@ -31,28 +31,39 @@ func (q *Queue) Cap() int {
 
 // Write appends a copy of data.
 func (q *Queue) Write(p *Pool, data []byte) {
-	if c := q.last; c != nil && c.room() < len(data) && c.next == c && !c.shared && q.size+len(data) <= largestJoined {
-		q.last = nil
-		q.link(p.get(min(4*(q.size+len(data)), largestJoined)))
-		q.last.data = append(q.last.data, c.bytes()...)
-		p.put(c)
-	}
-	q.size += len(data)
 	for len(data) > 0 {
 		c := q.last
-		if c == nil || c.room() == 0 {
-			// Doubling keeps a run of small writes in few chunks.
-			size := len(data)
-			if c != nil && !c.shared {
-				size = max(size, 2*cap(c.data))
-			}
-			c = p.get(min(size, largestChunk))
-			q.link(c)
+		switch {
+		case c == nil:
+			c = p.get(min(len(data), largestChunk))
+			c.next, q.last = c, c
+		case c.room() < len(data):
+			c = q.extend(p, len(data))
 		}
-		n := min(len(data), c.room())
-		c.data = append(c.data, data[:n]...)
+		end, n := len(c.data), min(len(data), c.room())
+		c.data = c.data[:end+n]
+		q.size += n
+		part := data[:n]
 		data = data[n:]
+		copy(c.data[end:], part)
 	}
+}
+
+// extend returns a last chunk with room for at least some of size bytes.
+func (q *Queue) extend(p *Pool, size int) *chunk {
+	switch c := q.last; {
+	case c.shared:
+		q.link(p.get(min(size, largestChunk)))
+	case c.next == c && q.size+size <= largestJoined:
+		q.last = nil
+		q.link(p.get(min(4*(q.size+size), largestJoined)))
+		q.last.data = append(q.last.data, c.bytes()...)
+		p.put(c)
+	case c.room() == 0:
+		// Doubling keeps a run of small writes in few chunks.
+		q.link(p.get(min(max(size, 2*cap(c.data)), largestChunk)))
+	}
+	return q.last
 }
 
 // WriteString appends s, without copying it if it is large.
@@ -87,11 +98,21 @@ func (q *Queue) link(c *chunk) {
 	q.last = c
 }
 
-// InOnePiece reports whether Front is all of the queue, which is not empty.
-func (q *Queue) InOnePiece() bool { return q.last != nil && q.last.next == q.last }
-
 // Front returns the first piece of a queue that is not empty. It must not be written to.
 func (q *Queue) Front() []byte { return q.last.next.bytes() }
+
+// Peek returns the first len(scratch) bytes, or all if there are fewer, in one piece. It copies them into scratch
+// only if they lie in several chunks. The queue must not be empty, and the result must not be written to.
+func (q *Queue) Peek(scratch []byte) []byte {
+	size := min(q.size, len(scratch))
+	if front := q.Front(); len(front) >= size {
+		return front[:size]
+	}
+	for c, n := q.last.next, 0; n < size; c = c.next {
+		n += copy(scratch[n:size], c.bytes())
+	}
+	return scratch[:size]
+}
 
 // Pieces appends the first pieces to dst, up to its capacity, and returns their total length.
 func (q *Queue) Pieces(dst [][]byte) (pieces [][]byte, size int) {
@@ -108,11 +129,12 @@ func (q *Queue) Discard(p *Pool, n int) {
 	q.size -= n
 	for n > 0 {
 		c := q.last.next
-		if n < len(c.bytes()) {
+		left := len(c.data) - c.start
+		if n < left {
 			c.start += n
 			return
 		}
-		n -= len(c.bytes())
+		n -= left
 		if c == q.last {
 			q.last = nil
 		} else {

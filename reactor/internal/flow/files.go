@@ -63,7 +63,8 @@ func (o *Output) PopFile() *File {
 	q.unread -= f.Left
 	q.behind -= f.after.Len()
 	o.Front.Take(&f.after)
-	if q.first, f.next = f.next, nil; q.first == nil {
+	q.first, f.next = f.next, nil
+	if q.first == nil {
 		o.files = nil
 	}
 	return f

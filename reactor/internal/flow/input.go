@@ -63,9 +63,6 @@ func (in *Input) Cap() int { return in.held.Cap() }
 // Open reports whether the handler may be given input now.
 func (in *Input) Open() bool { return in.pauses == 0 && in.end != Reported }
 
-// Quiet reports whether nothing is held, paused or ended.
-func (in *Input) Quiet() bool { return in.pauses == 0 && in.end == NotEnded && in.held.Len() == 0 }
-
 // Paused reports whether any of the reasons holds.
 func (in *Input) Paused(reasons Pause) bool { return in.pauses&reasons != 0 }
 
@@ -228,7 +225,8 @@ func (in *Input) Delivered() bool {
 
 // Stop discards what is held, once no callback is looking at it, and all that comes later.
 func (in *Input) Stop(p *buffer.Pool) {
-	if in.Pause(Stopped); !in.lent {
+	in.Pause(Stopped)
+	if !in.lent {
 		in.Drop(p)
 	}
 }

@@ -84,12 +84,6 @@ func (o *Output) Write(p *buffer.Pool, data []byte) { o.back(len(data)).Write(p,
 // WriteString queues s, without a copy if it is large.
 func (o *Output) WriteString(p *buffer.Pool, s string) { o.back(len(s)).WriteString(p, s) }
 
-// Quiet reports whether there is nothing to this output but Front: no file, wait, end, drain or turn of the
-// input. Writing less than the high mark, and sending all of it, then need none of the calls below.
-func (o *Output) Quiet() bool {
-	return o.files == nil && o.level == below && o.throttle <= holdsWhenFull && o.Shut == Writable && o.Wait == NoWait
-}
-
 // Full reports whether the high mark has been reached since the queue was last empty.
 func (o *Output) Full() bool { return o.level == full }
 
@@ -114,7 +108,8 @@ func (o *Output) Wrote(in *Input, n, total, highWater int) {
 		o.level = full
 	}
 	if o.throttle == inTurn {
-		if o.countdown -= min(clamp(n), o.countdown); o.countdown == 0 {
+		o.countdown -= min(clamp(n), o.countdown)
+		if o.countdown == 0 {
 			o.throttle = holdsWhenFull
 		}
 	}
@@ -139,7 +134,8 @@ func (o *Output) Flushing(in *Input, total int) {
 // Sent follows a send of n bytes that has left some in the queue.
 func (o *Output) Sent(in *Input, n int) {
 	if o.countdown > 0 && in.Paused(ByOutput) {
-		if o.countdown -= min(clamp(n), o.countdown); o.countdown == 0 {
+		o.countdown -= min(clamp(n), o.countdown)
+		if o.countdown == 0 {
 			o.oweTurn(in)
 		}
 	}
@@ -150,8 +146,8 @@ func (o *Output) oweTurn(in *Input) {
 	in.Lift(ByOutput)
 }
 
-// Emptied follows a flush that left nothing. If the poller is still watching the input, as the pause
-// did not outlast a flush, it has missed nothing and needs no turn.
+// Emptied follows a flush that left nothing, and lets reading resume. watched says that the poller was never
+// told of the pause. It will then report any input, so no extra read is needed.
 func (o *Output) Emptied(in *Input, watched bool) {
 	if o.level == full {
 		o.level = drained
@@ -159,7 +155,8 @@ func (o *Output) Emptied(in *Input, watched bool) {
 	if !in.Paused(ByOutput) {
 		return
 	}
-	if o.oweTurn(in); watched && !in.Owed() && !in.Hungry() {
+	o.oweTurn(in)
+	if watched && !in.Owed() && !in.Hungry() {
 		o.throttle = holdsWhenFull
 	}
 }

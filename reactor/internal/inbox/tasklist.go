@@ -1,8 +1,8 @@
-package reactor
+package inbox
 
 import "sync"
 
-// A taskList is a queue in linked blocks. Unlike a fifo it copies nothing as it grows or when
+// A taskList is a queue in linked blocks. Unlike a ring it copies nothing as it grows or when
 // two are joined, and it gives memory back as it shrinks, which suits a burst of millions.
 type taskList struct {
 	head, tail *taskBlock
@@ -10,14 +10,14 @@ type taskList struct {
 }
 
 type taskBlock struct {
-	tasks      [254]task // with the fields below, just under 4 KiB
+	tasks      [254]Task // with the fields below, just under 4 KiB
 	first, end int
 	next       *taskBlock
 }
 
 var taskBlocks = sync.Pool{New: func() any { return new(taskBlock) }}
 
-func (q *taskList) push(t task) {
+func (q *taskList) push(t Task) {
 	if q.tail == nil || q.tail.end == len(q.tail.tasks) {
 		b := taskBlocks.Get().(*taskBlock)
 		q.takeAll(&taskList{head: b, tail: b})
@@ -40,13 +40,15 @@ func (q *taskList) takeAll(from *taskList) {
 	*from = taskList{}
 }
 
-func (q *taskList) pop() task {
+func (q *taskList) pop() Task {
 	b := q.head
 	t := b.tasks[b.first]
-	b.tasks[b.first] = task{}
+	b.tasks[b.first] = Task{}
 	q.len--
-	if b.first++; b.first == b.end {
-		if q.head = b.next; q.head == nil {
+	b.first++
+	if b.first == b.end {
+		q.head = b.next
+		if q.head == nil {
 			q.tail = nil
 		}
 		b.first, b.end, b.next = 0, 0, nil
