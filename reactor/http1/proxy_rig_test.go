@@ -2,6 +2,7 @@ package http1
 
 import (
 	"net/http"
+	"net/netip"
 	"testing"
 	"testing/synctest"
 
@@ -20,7 +21,9 @@ type gateway struct {
 type gatewayPlan struct {
 	backends int
 	proxy    ProxyConfig
-	whole    bool                        // bodies are not streamed
+	whole    bool // bodies are not streamed
+	h2c      bool // the backends speak HTTP/2
+	trusted  []netip.Prefix
 	wrap     func(*rig, Handler) Handler // the user's handler around the proxy
 }
 
@@ -31,7 +34,7 @@ func withGateway(t *testing.T, plan gatewayPlan, test func(t *testing.T, g *gate
 		var urls []string
 		for i := range max(plan.backends, 1) {
 			g.up = append(g.up, newBackend(t))
-			urls = append(urls, g.up[i].url)
+			urls = append(urls, map[bool]string{false: g.up[i].url, true: g.up[i].h2c()}[plan.h2c])
 		}
 		plan.proxy.OnError = func(_ *Request, err error) { g.failures = append(g.failures, err) }
 		h := mustProxy(s, &plan.proxy, urls...)
@@ -39,8 +42,9 @@ func withGateway(t *testing.T, plan gatewayPlan, test func(t *testing.T, g *gate
 			h = plan.wrap(s, h)
 		}
 		s.serve(h, &Config{
-			StreamBody: func(*Request) bool { return !plan.whole },
-			OnDone:     func(_ *Request, o Outcome) { g.outcomes = append(g.outcomes, o) },
+			TrustedProxies: plan.trusted,
+			StreamBody:     func(*Request) bool { return !plan.whole },
+			OnDone:         func(_ *Request, o Outcome) { g.outcomes = append(g.outcomes, o) },
 		})
 		test(t, g)
 	})
