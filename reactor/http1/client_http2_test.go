@@ -243,11 +243,11 @@ func TestAnUpgradeToAnH2CServerUsesHTTP1(t *testing.T) {
 }
 
 func TestAConnectionTakesNoRequestPastItsLifetime(t *testing.T) {
-	withCaller(t, &ClientConfig{MaxLifetime: 20 * time.Second}, func(t *testing.T, c *caller) {
+	withCaller(t, &ClientConfig{MaxLifetime: 2 * time.Second}, func(t *testing.T, c *caller) {
 		old, shared := c.get("/"), c.get(c.h2c())
 		v := c.accept().answer("/")
 		p := c.accept().speakHTTP2()
-		pass(20 * time.Second)
+		pass(2 * time.Second)
 		c.get(c.h2c())
 		assert.Equal(t, 1, c.dialed())
 		p.ok(1, "two")
@@ -268,6 +268,7 @@ func TestShutdownWaitsForCallsOnASharedConnection(t *testing.T) {
 		require.Empty(t, c.stopped)
 		p.ok(1, "late")
 		call.ok("late")
+		pass(time.Second)
 		require.Len(t, c.stopped, 1)
 		assert.NoError(t, <-c.stopped)
 	})

@@ -135,10 +135,20 @@ func (m *member) isAlive(t *Trip) bool {
 func (m *member) carry(t *Trip) {
 	m.pool.origin.client.idle.remove(m)
 	m.trips++
+	m.pool.carried++
 	if !m.shared {
 		m.pool.unlist(m)
 	}
 	t.begin(m)
+}
+
+// drop follows the end of a trip's stream.
+func (m *member) drop() {
+	m.trips--
+	m.pool.carried--
+	if m.place == nil {
+		m.pool.origin.forgetSoon()
+	}
 }
 
 // OnRoom implements [stream.Pool].

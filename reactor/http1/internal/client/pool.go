@@ -24,6 +24,7 @@ type pool struct {
 
 	waiting list.List // of *Trip, oldest first
 	serving bool      // serveWaiting has been scheduled
+	carried int       // the trips that have a stream, also on connections that have left the pool
 	replies uint64    // how many trips have been answered
 }
 
@@ -34,7 +35,7 @@ func (p *pool) init(o *Origin, mayShare bool) {
 	}
 }
 
-func (p *pool) unused() bool { return p.members.Len() == 0 && p.waiting.Len() == 0 }
+func (p *pool) unused() bool { return p.carried == 0 && p.members.Len() == 0 && p.waiting.Len() == 0 }
 
 // spare returns how many more connections the pool may open.
 func (p *pool) spare() int { return p.origin.client.cfg.MaxConns - p.members.Len() }

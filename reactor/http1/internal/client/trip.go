@@ -149,7 +149,7 @@ func (t *Trip) leaveQueue() {
 func (t *Trip) leaveStream() {
 	s := t.stream
 	t.stopTimer()
-	t.member.trips--
+	t.member.drop()
 	t.member, t.stream = nil, nil
 	s.Release()
 }
