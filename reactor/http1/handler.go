@@ -46,7 +46,7 @@ func (h Handler) isStreaming() bool {
 	return codeOf(h) == streamingCode || routing.IsStreaming(codeOf(h))
 }
 
-func (h Handler) isRelaying() bool { return codeOf(h) == relayingCode }
+func (h Handler) isRelaying() bool { return codeOf(h) == relayingCode || codeOf(h) == proxyCode }
 
 // earlyFor returns the rule for when h, as a server's own handler, runs before the body has arrived.
 // A relaying handler is given whole bodies there, so that MaxBody protects it. But a gRPC call could never be whole.

@@ -7,11 +7,19 @@ import (
 	"github.com/evloop/evloop/reactor/http1/internal/proxy"
 )
 
-// ProxyConfig configures [NewProxy]. The hooks run on the loop, and any may be nil.
+// ProxyConfig configures [NewProxy] and [OpenProxy]. The hooks run on the loop, and any may be nil.
 // A panic in one costs only its request.
 type ProxyConfig struct {
 	// ClientConfig has the limits and timeouts for the upstreams. MaxBody does not apply.
 	ClientConfig
+
+	// Health has the proxy check its upstreams, if its Path is set.
+	Health HealthCheck
+
+	// Key keeps the requests for which it returns the same text, such as a cookie's value, with one upstream.
+	// When an upstream is added, removed or out, only that upstream's share of the keys moves. Every loop and
+	// process with the same list chooses alike. A request whose key is "" goes where the load is least.
+	Key func(r *Request) string
 
 	// Rewrite may change a request before it is sent on. It runs once, however many upstreams are
 	// tried. r is the request as it came.
@@ -27,8 +35,11 @@ type ProxyConfig struct {
 	// redirected to the path with single slashes, since "//admin" is "/admin" to many upstreams and not to a route.
 	KeepSlashes bool
 
-	// OnError is told of each failure of an upstream, also if another then answers the request.
+	// OnError is told whenever an upstream gives no complete reply, also if another then answers the request.
 	OnError func(r *Request, err error)
+
+	// OnHealth is told when an upstream is taken out, with the reason, and when it is back, with nil.
+	OnHealth func(upstream string, err error)
 }
 
 // A ProxyRequest is the head of a request that a proxy is about to send on.
@@ -50,10 +61,11 @@ type ProxyRequest struct {
 // "https://host:port", or "h2c://host:port" for HTTP/2 without TLS, as gRPC servers speak it. A Unix socket is
 // "unix:/path" or "unix+h2c:/path". A client's protocol need not be the upstream's.
 //
-// Each request goes to the upstream that has the fewest in flight. If that cannot be reached, another gets the
-// request. So does another if an upstream dies with a GET or another idempotent request, before any of the reply has
-// been passed on. Otherwise the client gets 502, or 504 after a timeout, or 503 past MaxWaiting; a gRPC client gets
-// the status UNAVAILABLE. A reply that has begun is cut off so that the client can tell.
+// Each request goes to the upstream that has the fewest requests and upgraded connections. If that cannot be reached,
+// another gets the request, up to 8 in all. So does another if an upstream dies with a GET or another idempotent
+// request, before any of the reply has been passed on. Otherwise the client gets 502, or 504 after a timeout, or 503
+// past MaxWaiting; a gRPC client gets the status UNAVAILABLE. A reply that has begun is cut off so that the client
+// can tell. [Proxy] says when an upstream is taken out, and can be changed while it runs.
 //
 // The target and the Host header go on as they came. But a path with a "." or ".." segment, in any spelling, gets
 // 400, since the upstream would serve another path than the one that was routed. Headers that concern only one
@@ -66,15 +78,15 @@ type ProxyRequest struct {
 // A header that was set on the [Response] beforehand takes the place of the upstream's, except that lists such as
 // Set-Cookie and Vary add up. A handler that has called [Response.Defer] may call the proxy later.
 func NewProxy(l *reactor.Loop, upstreams []string, cfg *ProxyConfig) (Handler, error) {
-	p, err := proxy.New(l, upstreams, cfg.internal())
+	list := make([]Upstream, len(upstreams))
+	for i, url := range upstreams {
+		list[i].URL = url
+	}
+	p, err := OpenProxy(l, list, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return relaying(func(w *Response, _ *Request) {
-		if x := w.handle().Use("http1.NewProxy's Handler"); x != nil {
-			p.Serve(x)
-		}
-	}).serve, nil
+	return p.Serve, nil
 }
 
 // internal returns the settings in the terms of package proxy. c may be nil.
@@ -83,6 +95,10 @@ func (c *ProxyConfig) internal() (cfg proxy.Config) {
 		return cfg
 	}
 	cfg.Client, cfg.KeepSlashes = calls.Config(c.ClientConfig), c.KeepSlashes
+	cfg.Health, cfg.OnHealth = proxy.HealthCheck(c.Health), c.OnHealth
+	if key := c.Key; key != nil {
+		cfg.Key = func(h *exchange.Handle) string { return key((*Request)(h)) }
+	}
 	if rewrite := c.Rewrite; rewrite != nil {
 		cfg.Rewrite = func(req proxy.Request, h *exchange.Handle) proxy.Request {
 			out := &ProxyRequest{Method: req.Method, Target: req.Target, Header: Fields{lines: req.Header}}

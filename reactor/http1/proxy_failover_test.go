@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/evloop/evloop/reactor/http1/internal/balance"
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/proxy"
 	"github.com/evloop/evloop/reactor/reactortest"
@@ -54,13 +55,13 @@ func TestUpstreamsTakeTurnsAndADeadOneIsTriedAgainLater(t *testing.T) {
 		require.NoError(t, g.up[1].ln.Close())
 		assert.Equal(t, "acacac", c.poll(6))
 		assert.Len(t, g.failures, 1)
-		pass(proxy.RestTime)
+		pass(balance.FirstRest)
 		assert.Equal(t, "acacac", c.poll(6))
 		assert.Len(t, g.failures, 2)
 
 		nameServer(backendAt(t, "tcp", g.up[1].ln.Addr().String()), "b")
-		pass(proxy.RestTime)
-		assert.Equal(t, "abcabc", c.poll(6))
+		pass(balance.FirstRest)
+		assert.Equal(t, "bacbac", c.poll(6))
 	})
 }
 
@@ -81,7 +82,7 @@ func TestOnlyOneRequestAtATimeWaitsForAnUnreachableUpstream(t *testing.T) {
 		s.dial().send(get("/first"))
 		pass(10 * time.Second)
 		b.accept().answer("/first")
-		pass(proxy.RestTime)
+		pass(balance.FirstRest)
 		for range 5 {
 			s.dial().send(get("/"))
 		}
@@ -194,7 +195,7 @@ func TestAHoldEndsWithItsReply(t *testing.T) {
 		v.send(sizedReply("one"))
 		c.ok("one")
 
-		pass(proxy.RestTime)
+		pass(balance.FirstRest)
 		c.send(get("/2"))
 		g.accept().answer("/2", start).send("0\r\n\r\n")
 		c.ok("a")

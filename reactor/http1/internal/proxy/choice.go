@@ -2,87 +2,117 @@ package proxy
 
 import (
 	"errors"
-	"slices"
-	"time"
+	"fmt"
+	"net/http"
+	"syscall"
 
+	"github.com/evloop/evloop/reactor/http1/internal/balance"
 	"github.com/evloop/evloop/reactor/http1/internal/client"
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
-// RestTime is how long an upstream that has failed is left out.
-const RestTime = 2 * time.Second
+// This file has a relay's dealings with the balancer.
 
-// A choice is one request's dealings with the balancer. Its methods are all that a relay knows of that.
-// The zero value is ready for pick.
+var errClosed = errors.New("http1: the proxy is closed")
+
+// A choice is one request's search for an upstream, and its use of the one that has it now.
 type choice struct {
-	upstream *upstream   // the one that has the request now
-	tried    []*upstream // those that have failed
+	request balance.Request[*upstream]
+	lease   balance.Lease[*upstream]
+}
+
+func (c *choice) upstream() *upstream { return c.lease.Upstream().Server }
+
+// beginChoice reports whether the proxy takes the request. If not, the client has been answered.
+func (r *relay) beginChoice() bool {
+	p := r.proxy
+	if p.closed {
+		r.refuse(http.StatusServiceUnavailable, errClosed)
+		return false
+	}
+	if p.cfg.Key == nil {
+		return true
+	}
+	var key string
+	stillThere := r.callHook(func(h *exchange.Handle) { key = p.cfg.Key(h) })
+	if stillThere {
+		r.choice.request.Key = key
+	}
+	return stillThere
 }
 
 // pick gives the request to an upstream that has not had it, or returns nil if there is none.
-func (c *choice) pick(p *Proxy, _ *exchange.Exchange) *upstream {
-	u := p.upstreams.pick(c.tried)
-	if !u.restUntil.IsZero() {
-		u.rest(p.client.Config().Dial.Timeout + RestTime) // One request is enough to find out whether it is back.
+func (r *relay) pick() *upstream {
+	if !r.hasFallback() {
+		return nil
 	}
-	c.upstream = u
-	u.inFlight++
-	return u
+	c := &r.choice
+	c.request.Repeatable = r.trip.Repeatable() && r.trip.Head.Length == 0
+	c.lease = r.proxy.upstreams.Pick(&c.request)
+	return c.upstream()
 }
 
-// hasFallback reports whether another upstream could be picked, if this one failed.
-func (c *choice) hasFallback(p *Proxy) bool { return len(c.tried)+1 < len(p.upstreams.all) }
+// hasFallback reports whether another upstream could be picked.
+func (r *relay) hasFallback() bool { return r.proxy.upstreams.HasNext(&r.choice.request) }
 
-// answered says that the upstream has begun its final reply.
-func (c *choice) answered(_ *Proxy, _ int) { c.upstream.restUntil = time.Time{} }
+// mayRedoTrial reports whether the request is an upstream's trial, and can go to one that works if it fails.
+// Its client then does not pay for our finding out.
+func (r *relay) mayRedoTrial() bool {
+	return r.choice.lease.IsTrial() && r.trip.Repeatable() && !r.x.Begun() && r.proxy.upstreams.HasNextUp(&r.choice.request)
+}
 
-// failed says that the upstream's trip has failed, and leaves the upstream.
-func (c *choice) failed(p *Proxy, cause error, reached client.Progress) {
+// A statusError is a reply whose status is a failure of the upstream.
+type statusError int
+
+func (e statusError) Error() string { return fmt.Sprintf("it answered %d", int(e)) }
+
+// answered takes the status of the upstream's reply, and reports whether that is the reply to pass on.
+func (r *relay) answered(status int) bool {
+	c := &r.choice
+	if !balance.IsRefusal(status) {
+		c.lease.Answered(status)
+		return true
+	}
+	redo := r.mayRedoTrial()
+	c.upstream().noteFailure(statusError(status))
+	c.lease.Answered(status)
+	if redo {
+		r.trip.Cancel()
+		c.lease.Release()
+		r.tryNext()
+	}
+	return !redo
+}
+
+// failed takes the failure of the upstream's trip, and leaves the upstream.
+func (r *relay) failed(cause error, reached client.Progress) {
+	c := &r.choice
+	fault, counts := faultOf(cause, reached)
+	// An event stream may simply have had nothing to say.
+	if counts && (fault != balance.Silent || !r.x.IsEventStream()) {
+		c.upstream().noteFailure(cause)
+		c.lease.Failed(fault)
+	}
+	c.lease.Release()
+}
+
+// faultOf returns what a failure says about the upstream, if anything.
+func faultOf(cause error, reached client.Progress) (_ balance.Fault, counts bool) {
 	switch {
-	case stream.EndedByUs(cause) || errors.Is(cause, client.ErrBusy):
-	case reached == client.Unsent, reached == client.SentOnNew && client.WasLost(cause):
-		c.upstream.rest(RestTime)
+	case isOurs(cause):
+		return 0, false
+	case reached == client.Unsent:
+		return balance.Unreachable, true
+	case errors.Is(cause, stream.ErrSilent):
+		return balance.Silent, true
+	case errors.Is(cause, stream.ErrBadReply), reached == client.SentOnNew && !client.WasReset(cause):
+		return balance.Broken, true
 	}
-	c.tried = append(c.tried, c.upstream)
-	c.leave(p)
+	return balance.Lost, true
 }
 
-// leave says that the request is no longer a load on its upstream, if it has one. For an upgraded connection, it is
-// called on a copy of the choice when that connection has closed.
-func (c *choice) leave(*Proxy) {
-	if c.upstream != nil {
-		c.upstream.inFlight--
-		c.upstream = nil
-	}
-}
-
-func (u *upstream) resting() bool { return !u.restUntil.IsZero() && time.Until(u.restUntil) > 0 }
-
-func (u *upstream) rest(d time.Duration) { u.restUntil = time.Now().Add(d) }
-
-// A balancer shares requests among upstreams.
-type balancer struct {
-	all  []*upstream
-	next int // where the search begins, so that equals take turns
-}
-
-// pick returns the least busy upstream that has not been tried, or nil. One that is resting is the
-// last resort, and not out of the question: when all have failed, the first to return serves at once.
-func (b *balancer) pick(tried []*upstream) *upstream {
-	var best *upstream
-	bestResting, at := false, b.next
-	for range b.all {
-		u := b.all[at]
-		if at++; at == len(b.all) {
-			at = 0
-		}
-		if slices.Contains(tried, u) {
-			continue
-		}
-		if resting := u.resting(); best == nil || bestResting && !resting || resting == bestResting && u.inFlight < best.inFlight {
-			best, bestResting, b.next = u, resting, at
-		}
-	}
-	return best
+// isOurs reports whether a failure is due to a limit or a decision of this process.
+func isOurs(err error) bool {
+	return stream.EndedByUs(err) || errors.Is(err, client.ErrBusy) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }

@@ -64,7 +64,7 @@ func (p *Proxy) Serve(x *exchange.Exchange) {
 	r.x = x
 	x.SaveDraft(&r.preset)
 	x.Delegate(r)
-	if r.prepare() {
+	if r.prepare() && r.beginChoice() {
 		r.tryNext()
 	}
 }
@@ -84,7 +84,7 @@ func (r *relay) release() *exchange.Exchange {
 	p, x := r.proxy, r.x
 	r.trip.Clear()
 	r.stopHolding()
-	r.choice.leave(p)
+	r.choice.lease.Release()
 	x.Undelegate()
 	r.x, r.choice, r.losses, r.uploading, r.grpc = nil, choice{}, 0, false, false
 	if len(p.relays.spare) < maxSpareRelays && r.size() <= maxSpareRelaySize {
@@ -111,7 +111,7 @@ func (r *relay) callHook(fn func(*exchange.Handle)) bool {
 
 // tryNext gives the request to an upstream that has not had it.
 func (r *relay) tryNext() {
-	u := r.choice.pick(r.proxy, r.x)
+	u := r.pick()
 	if u == nil {
 		r.refuse(http.StatusServiceUnavailable, errNoUpstream)
 		return
@@ -126,12 +126,12 @@ func (r *relay) tryNext() {
 
 // mayRepeat reports whether another upstream could still take over, if this one died now.
 func (r *relay) mayRepeat() bool {
-	return r.choice.hasFallback(r.proxy) && r.trip.Repeatable() && r.losses+1 < MaxLosses && !r.x.Begun()
+	return r.hasFallback() && r.trip.Repeatable() && r.losses+1 < MaxLosses && !r.x.Begun()
 }
 
 // OnFailure gives the request to another upstream if that is safe, and otherwise tells the client.
 func (r *relay) OnFailure(cause error, reached client.Progress) {
-	err := fmt.Errorf("upstream %s: %w", r.choice.upstream.name, cause)
+	err := fmt.Errorf("upstream %s: %w", r.choice.upstream().name, cause)
 	again := false
 	switch {
 	case stream.EndedByUs(cause) && r.x.Conn().Closed(): // The loop has cut both sides off, and no reply can leave.
@@ -139,7 +139,7 @@ func (r *relay) OnFailure(cause error, reached client.Progress) {
 		return
 	case stream.EndedByUs(cause):
 	case reached == client.Unsent:
-		again = r.choice.hasFallback(r.proxy)
+		again = r.hasFallback()
 	case r.grpc && client.WasReset(cause):
 		// That is how a gRPC server ends a call whose deadline has passed, so it is an answer and no failure.
 		r.release().PassReset(err)
@@ -147,9 +147,11 @@ func (r *relay) OnFailure(cause error, reached client.Progress) {
 	case client.WasLost(cause):
 		again = r.mayRepeat()
 		r.losses++
+	default:
+		again = r.mayRedoTrial()
 	}
 	r.stopHolding()
-	r.choice.failed(r.proxy, cause, reached)
+	r.failed(cause, reached)
 	if hook := r.proxy.cfg.OnError; hook != nil {
 		stillThere := r.callHook(func(h *exchange.Handle) { hook(h, err) })
 		if !stillThere {

@@ -44,7 +44,10 @@ func (r *relay) OnInterim(h *message.Head) {
 // OnReply implements [client.Receiver].
 func (r *relay) OnReply(h *message.Head, end bool) {
 	x, p := r.x, r.proxy
-	r.choice.answered(p, h.Status)
+	wanted := r.answered(h.Status)
+	if !wanted {
+		return
+	}
 	hasBody := !end && !message.Unframed(h.Status) && !r.trip.Head.Is(http.MethodHead)
 	// A length that no body follows is of use only to a client that expects none.
 	if h.HasLength && (hasBody || x.IsHead()) {
@@ -147,6 +150,7 @@ func (r *relay) stopHolding() {
 
 // OnComplete implements [client.Receiver].
 func (r *relay) OnComplete(trailers message.Fields) {
+	r.choice.lease.Completed()
 	if pool := &r.proxy.relays; len(trailers) > 0 {
 		pool.lines, _ = appendEndToEnd(pool.lines[:0], trailers, notInTrailers)
 		r.x.AddTrailers(pool.lines)
@@ -162,9 +166,9 @@ func (r *relay) OnComplete(trailers message.Fields) {
 
 // OnSwitch implements [client.Receiver].
 func (r *relay) OnSwitch(protocol string, upstream *reactor.Conn) {
-	p, load, t := r.proxy, r.choice, &tunnel{upstream: upstream}
+	load, t := r.choice.lease, &tunnel{upstream: upstream}
 	r.choice = choice{}
-	upstream.AfterClose(func() { load.leave(p) })
+	upstream.AfterClose(load.Release)
 	upstream.ShutdownLast()
 	// The exchange never calls t if the client goes while the 101 waits behind earlier output.
 	r.x.Conn().AfterClose(func() {
