@@ -51,7 +51,11 @@ func (c *Conn) findFailure() (found bool) {
 // so a pause that is lifted within a turn costs no system call.
 func (c *Conn) updateInterest() {
 	var interest poller.Interest
-	if c.watched() {
+	watched := c.in.Watched()
+	if c.negotiating() {
+		watched = c.layerListens()
+	}
+	if watched && c.state != broken { // a failure would be reported for ever
 		interest |= poller.Read
 	}
 	if c.out.Wait == flow.ForSocket {

@@ -78,7 +78,12 @@ func (c *Conn) flush() {
 // send goes on until nothing is left, the socket is full, or c has had its share.
 func (c *Conn) send() {
 	for budget := sendBudget; c.maySend(); {
-		switch q := c.outgoing(); {
+		q := &c.out.Front
+		if c.hasWire() {
+			c.extra.layer.seal()
+			q = c.extra.wire
+		}
+		switch {
 		case q.Len() > 0:
 			budget -= c.sendFrom(q)
 		case c.out.NextFile() == nil:
@@ -89,6 +94,9 @@ func (c *Conn) send() {
 				return
 			}
 			budget -= sent
+		}
+		if c.queued() == 0 && c.out.NextFile() == nil && c.out.Shut != flow.Ending { // a layer may have yet to add its end
+			return
 		}
 		if budget <= 0 && c.queued() > 0 && c.out.Wait == flow.NoWait {
 			c.out.Wait = flow.ForSocket

@@ -29,7 +29,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	if len(p) >= worthSending {
 		rest = p[c.forward(p):]
 	}
-	c.out.Write(&l.account.Pool, rest)
+	c.out.Back(len(rest)).Write(&l.account.Pool, rest)
 	if err := c.enqueued(len(rest)); err != nil {
 		return 0, err
 	}
@@ -44,7 +44,7 @@ func (c *Conn) WriteString(s string) (int, error) {
 	if err := c.admit(len(s)); err != nil {
 		return 0, err
 	}
-	c.out.WriteString(&l.account.Pool, s)
+	c.out.Back(len(s)).WriteString(&l.account.Pool, s)
 	if err := c.enqueued(len(s)); err != nil {
 		return 0, err
 	}

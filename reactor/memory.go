@@ -43,12 +43,18 @@ func (c *Conn) grew() {
 	}
 }
 
+// weigh tells the account how much c holds, counting shared strings in full.
 func (c *Conn) weigh() {
-	if a := &c.loop.account; a.Limit > 0 && c.state < closed {
-		if held := c.held(); held > 0 || c.rank != 0 {
-			a.Weigh(c, &c.rank, held)
-			c.loop.flushSoon = c.loop.flushSoon || a.Over()
+	held := c.in.Cap() + c.out.Cap()
+	if x := c.extra; x != nil {
+		held += x.charged
+		if x.layer != nil {
+			held += x.layer.held()
 		}
+	}
+	if l := c.loop; (held > 0 || c.rank != 0) && l.account.Limit > 0 && c.state < closed {
+		l.account.Weigh(c, &c.rank, held)
+		l.flushSoon = l.flushSoon || l.account.Over()
 	}
 }
 

@@ -156,7 +156,8 @@ func (e *pipeEnd) OnClose(_ *Conn, err error) {
 
 // followOther ends this side as the other has ended.
 func (e *pipeEnd) followOther() {
-	if e.other.err == nil || !e.other.opened {
+	// A socket's peer learns enough from an empty stream. A child process would take it for its whole input.
+	if e.other.err == nil || !e.other.opened && e.conn.LocalAddr().Network() != fileNetwork {
 		_ = e.conn.Close()
 	} else {
 		_ = e.conn.CloseWithError(e.other.err)

@@ -100,8 +100,11 @@ func (l *Loop) sleepUntil(now time.Duration) (deadline time.Time, ok bool) {
 	if queued != 0 || l.inbox.HasNews() || l.shutdown.active && l.shutdownIsDue() {
 		return time.Time{}, false
 	}
-	next, ok := l.timers.Next()
-	if !ok || next > never {
+	if l.timers.Len() == 0 {
+		return time.Time{}, true
+	}
+	next, _ := l.timers.Next()
+	if next > never {
 		return time.Time{}, true
 	}
 	return l.epoch.Add(next), next > now

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/evloop/evloop/reactor/internal/buffer"
+	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/proxyproto"
 )
 
@@ -34,14 +35,14 @@ func (c *Conn) awaitProxyHeader() {
 	p := &proxyHeader{conn: c}
 	p.timeout = c.loop.after(c.config.HandshakeTimeout, p.checkTimeout)
 	c.more().layer = p
+	c.in.Pause(flow.Negotiating)
 }
 
-func (p *proxyHeader) negotiating() bool { return true }
-func (p *proxyHeader) listening() bool   { return true }
-func (p *proxyHeader) resume()           {}
-func (p *proxyHeader) seal()             {}
-func (p *proxyHeader) trailer() int      { return 0 }
-func (p *proxyHeader) held() int         { return p.input.Cap() }
+func (p *proxyHeader) listening() bool { return true }
+func (p *proxyHeader) resume()         {}
+func (p *proxyHeader) seal()           {}
+func (p *proxyHeader) trailer() int    { return 0 }
+func (p *proxyHeader) held() int       { return p.input.Cap() }
 
 func (p *proxyHeader) hurry() {
 	p.timeout.arm(min(silenceAtShutdown, p.timeout.entry.Deadline()-p.conn.loop.now()))
@@ -49,6 +50,7 @@ func (p *proxyHeader) hurry() {
 
 func (p *proxyHeader) stop() error {
 	p.timeout.disarm()
+	p.conn.in.Lift(flow.Negotiating)
 	p.input.Discard(&p.conn.loop.account.Pool, p.input.Len())
 	return nil
 }

@@ -24,15 +24,9 @@ func (l *Loop) queueTask(method string, ring *queue.Ring[inbox.Task], fn func())
 	ring.Push(l.newTask(fn))
 }
 
-// runTicks follows every callback, and runs the microtasks too.
+// runTicks follows every callback. It runs the microtasks too, and sends output that should not wait.
 func (l *Loop) runTicks() {
-	for l.ungreeted.Len()|l.ticks.Len()|l.microtasks.Len()|l.afterTicks.Len() != 0 || l.flushSoon {
-		l.runTickQueues()
-	}
-}
-
-func (l *Loop) runTickQueues() {
-	for l.ungreeted.Len()|l.ticks.Len()|l.microtasks.Len()|l.afterTicks.Len() != 0 {
+	for l.flushSoon || l.ungreeted.Len()|l.ticks.Len()|l.microtasks.Len()|l.afterTicks.Len() != 0 {
 		for l.ungreeted.Len() > 0 {
 			l.ungreeted.Pop().greet()
 		}
@@ -42,12 +36,13 @@ func (l *Loop) runTickQueues() {
 		for l.microtasks.Len() > 0 {
 			l.call(seam.Microtask, l.microtasks.Pop())
 		}
-		if l.ticks.Len() == 0 && l.afterTicks.Len() > 0 {
+		switch {
+		case l.ticks.Len() > 0:
+		case l.afterTicks.Len() > 0:
 			l.call(seam.AfterDrain, l.afterTicks.Pop())
+		case l.flushSoon && l.ungreeted.Len() == 0:
+			l.flush()
+			l.shedHeaviest()
 		}
-	}
-	if l.flushSoon {
-		l.flush()
-		l.shedHeaviest()
 	}
 }

@@ -48,7 +48,7 @@ func (c *Conn) beginHandshake(config *tls.Config, secured func()) {
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.timeout = l.after(c.config.HandshakeTimeout, h.checkTimeout)
 	s.handshake, c.extra.layer, c.extra.wire = h, s, &s.wire
-	c.in.Pause(flow.NotReady)
+	c.in.Pause(flow.NotReady | flow.Negotiating)
 	if c.state == connecting {
 		h.advance()
 		return
@@ -226,6 +226,7 @@ func (s *session) stopHandshake() {
 		return
 	}
 	s.handshake = nil
+	s.conn.in.Lift(flow.Negotiating)
 	s.charge(0)
 	h.timeout.disarm()
 	h.cancel()

@@ -43,9 +43,8 @@ type tlsBuffers struct {
 	joined [tlsengine.MaxPlaintext]byte
 }
 
-func (s *session) negotiating() bool { return s.handshake != nil }
-func (s *session) listening() bool   { return !s.handshake.stepping }
-func (s *session) held() int         { return s.wire.Cap() + s.records.Cap() + s.charged }
+func (s *session) listening() bool { return !s.handshake.stepping }
+func (s *session) held() int       { return s.wire.Cap() + s.records.Cap() + s.charged }
 
 // trailer is our close_notify, for which many peers do not wait.
 func (s *session) trailer() int { return s.closeNotify }

@@ -6,15 +6,12 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
-	"github.com/evloop/evloop/reactor/internal/buffer"
 	"github.com/evloop/evloop/reactor/internal/flow"
 )
 
 // A layer stands between a connection's socket and its input and output, as TLS does. A plain socket
 // has none, and so pays for no interface call. This file is all that tells the two forms apart.
 type layer interface {
-	// negotiating reports whether it is talking to the peer on its own, so that no data flows yet.
-	negotiating() bool
 	// listening reports whether it wants input while it negotiates.
 	listening() bool
 	// resume does what had to wait until no callback was in progress.
@@ -43,13 +40,8 @@ func (c *Conn) layer() layer {
 	return c.extra.layer
 }
 
-func (c *Conn) negotiating() bool {
-	return c.in.Paused(flow.NotReady) && c.layerNegotiates()
-}
-
-func (c *Conn) layerNegotiates() bool {
-	return c.layer() != nil && c.extra.layer.negotiating()
-}
+// negotiating reports whether a layer is talking to the peer on its own, so that no data flows yet.
+func (c *Conn) negotiating() bool { return c.in.Paused(flow.Negotiating) }
 
 // attach gives c a socket that is in the poller for reading.
 func (c *Conn) attach(fd int) {
@@ -68,16 +60,8 @@ func (c *Conn) begin() {
 	}
 }
 
-// watched reports whether the poller should announce input.
-func (c *Conn) watched() bool {
-	switch {
-	case c.state == broken: // it would be announced for ever
-		return false
-	case c.negotiating():
-		return c.in.End() == flow.NotEnded && c.layer().listening()
-	}
-	return c.in.Watched()
-}
+// layerListens reports whether a layer that is negotiating wants input.
+func (c *Conn) layerListens() bool { return c.in.End() == flow.NotEnded && c.extra.layer.listening() }
 
 // mayRead reports whether the socket may be read now.
 func (c *Conn) mayRead() bool {
@@ -85,7 +69,7 @@ func (c *Conn) mayRead() bool {
 	case c.fd < 0:
 		return false
 	case c.negotiating():
-		return c.watched()
+		return c.layerListens()
 	}
 	return c.in.MayRead(c.config.MaxUnconsumed)
 }
@@ -147,19 +131,6 @@ func (c *Conn) maySend() bool {
 
 func (c *Conn) hasWire() bool { return c.extra != nil && c.extra.wire != nil }
 
-// outgoing returns the queue that the socket sends from.
-func (c *Conn) outgoing() *buffer.Queue {
-	if !c.hasWire() {
-		return &c.out.Front
-	}
-	return c.sealed()
-}
-
-func (c *Conn) sealed() *buffer.Queue {
-	c.extra.layer.seal()
-	return c.extra.wire
-}
-
 // direct reports whether bytes may go straight to the socket, as nothing is ahead of them or has to change them.
 func (c *Conn) direct() bool {
 	return c.state == open && c.out.Wait == flow.NoWait && c.out.Len() == 0 && c.layer() == nil
@@ -189,18 +160,6 @@ func (c *Conn) delivered() bool {
 		return c.undelivered() <= layer.trailer()
 	}
 	return c.undelivered() == 0
-}
-
-// held returns the memory that c holds, with shared strings in full.
-func (c *Conn) held() int {
-	size := c.in.Cap() + c.out.Cap()
-	if x := c.extra; x != nil {
-		size += x.charged
-		if x.layer != nil {
-			size += x.layer.held()
-		}
-	}
-	return size
 }
 
 // silenceAtShutdown is how long a shutdown waits for an accepted client to begin what a layer needs of it.

@@ -31,39 +31,41 @@ func (q *Queue) Cap() int {
 
 // Write appends a copy of data.
 func (q *Queue) Write(p *Pool, data []byte) {
-	for len(data) > 0 {
-		c := q.last
-		switch {
-		case c == nil:
-			c = p.get(min(len(data), largestChunk))
-			c.next, q.last = c, c
-		case c.room() < len(data):
-			c = q.extend(p, len(data))
-		}
-		end, n := len(c.data), min(len(data), c.room())
-		c.data = c.data[:end+n]
-		q.size += n
-		part := data[:n]
-		data = data[n:]
-		copy(c.data[end:], part)
+	if len(data) == 0 {
+		return
 	}
+	if q.last == nil {
+		c := p.get(min(len(data), largestChunk))
+		c.next, q.last = c, c
+	}
+	q.size += len(data)
+	if c := q.last; c.room() >= len(data) {
+		c.data = append(c.data, data...)
+		return
+	}
+	q.spill(p, data)
 }
 
-// extend returns a last chunk with room for at least some of size bytes.
-func (q *Queue) extend(p *Pool, size int) *chunk {
-	switch c := q.last; {
-	case c.shared:
-		q.link(p.get(min(size, largestChunk)))
-	case c.next == c && q.size+size <= largestJoined:
+// spill appends data, for which the last chunk is too small. The caller has counted it in q.size.
+func (q *Queue) spill(p *Pool, data []byte) {
+	if c := q.last; c.next == c && !c.shared && q.size <= largestJoined {
 		q.last = nil
-		q.link(p.get(min(4*(q.size+size), largestJoined)))
+		q.link(p.get(min(4*q.size, largestJoined)))
 		q.last.data = append(q.last.data, c.bytes()...)
 		p.put(c)
-	case c.room() == 0:
-		// Doubling keeps a run of small writes in few chunks.
-		q.link(p.get(min(max(size, 2*cap(c.data)), largestChunk)))
 	}
-	return q.last
+	for len(data) > 0 {
+		switch c := q.last; {
+		case c.shared:
+			q.link(p.get(min(len(data), largestChunk)))
+		case c.room() == 0:
+			// Doubling keeps a run of small writes in few chunks.
+			q.link(p.get(min(max(len(data), 2*cap(c.data)), largestChunk)))
+		}
+		n := min(len(data), q.last.room())
+		q.last.data = append(q.last.data, data[:n]...)
+		data = data[n:]
+	}
 }
 
 // WriteString appends s, without copying it if it is large.

@@ -22,15 +22,6 @@ type fileQueue struct {
 	behind      int   // the bytes in their queues
 }
 
-// back returns the queue to which size bytes are about to be written.
-func (o *Output) back(size int) *buffer.Queue {
-	if o.files == nil {
-		return &o.Front
-	}
-	o.files.behind += size
-	return &o.files.last.after
-}
-
 // WriteFile queues f.
 func (o *Output) WriteFile(f *File) {
 	if o.files == nil {

@@ -11,11 +11,12 @@ type Pause uint8
 
 // The reasons. Each is set and lifted on its own.
 const (
-	ByHandler Pause = 1 << iota // PauseRead
-	ByYield                     // until the next turn
-	ByOutput                    // the peer is behind with its replies; see Output
-	NotReady                    // the connection is being made or secured
-	Stopped                     // it is closing, and input is discarded
+	ByHandler   Pause = 1 << iota // PauseRead
+	ByYield                       // until the next turn
+	ByOutput                      // the peer is behind with its replies; see Output
+	NotReady                      // the connection is being made or secured
+	Negotiating                   // a layer, such as TLS, is talking to the peer on its own
+	Stopped                       // it is closing, and input is discarded
 )
 
 // An End says whether more input can come.
@@ -130,24 +131,22 @@ func (in *Input) Due() bool { return in.Open() && (in.Owed() || in.Hungry() || i
 // Offer adds fresh to the input, and returns what the handler is to be shown, which is nothing while
 // there is a pause. Otherwise Settle must follow. fresh is copied only if it has to be.
 func (in *Input) Offer(p *buffer.Pool, fresh []byte) []byte {
-	if in.Paused(Stopped) {
-		return nil
-	}
 	if len(fresh) > 0 {
 		in.fruitless = 0
 	}
-	if !in.Open() {
-		in.held.Append(p, fresh)
-		in.owed, in.wantsMore = max(in.owed, owesRepeat), false
-		return nil
-	}
-	in.owed = owesNothing
-	if in.Len() == 0 {
+	switch {
+	case in.Open() && in.Len() == 0:
+		in.owed = owesNothing
 		return fresh
+	case in.Open():
+		in.owed, in.lent = owesNothing, true
+		in.held.Append(p, fresh)
+		return in.held.Bytes()
+	case !in.Paused(Stopped):
+		in.owed, in.wantsMore = max(in.owed, owesRepeat), false
+		in.held.Append(p, fresh)
 	}
-	in.held.Append(p, fresh)
-	in.lent = true
-	return in.held.Bytes()
+	return nil
 }
 
 // Settle ends an offer of data, and keeps what was not consumed. wrote says that the handler produced output.

@@ -78,11 +78,14 @@ func (o *Output) Buffered() int {
 // Cap returns about how much memory the queue takes up, with shared strings in full.
 func (o *Output) Cap() int { return o.Front.Cap() + o.Buffered() - o.Front.Len() }
 
-// Write queues a copy of data.
-func (o *Output) Write(p *buffer.Pool, data []byte) { o.back(len(data)).Write(p, data) }
-
-// WriteString queues s, without a copy if it is large.
-func (o *Output) WriteString(p *buffer.Pool, s string) { o.back(len(s)).WriteString(p, s) }
+// Back returns the queue to which the caller is about to write size bytes.
+func (o *Output) Back(size int) *buffer.Queue {
+	if o.files == nil {
+		return &o.Front
+	}
+	o.files.behind += size
+	return &o.files.last.after
+}
 
 // Full reports whether the high mark has been reached since the queue was last empty.
 func (o *Output) Full() bool { return o.level == full }
@@ -152,9 +155,12 @@ func (o *Output) Emptied(in *Input, watched bool) {
 	if o.level == full {
 		o.level = drained
 	}
-	if !in.Paused(ByOutput) {
-		return
+	if in.Paused(ByOutput) {
+		o.resume(in, watched)
 	}
+}
+
+func (o *Output) resume(in *Input, watched bool) {
 	o.oweTurn(in)
 	if watched && !in.Owed() && !in.Hungry() {
 		o.throttle = holdsWhenFull

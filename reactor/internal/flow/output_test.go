@@ -26,7 +26,7 @@ func newStream() *stream {
 }
 
 func (s *stream) write(n int) {
-	s.Write(&s.pool, make([]byte, n))
+	s.Back(n).Write(&s.pool, make([]byte, n))
 	s.Wrote(&s.in, n, s.Len(), highWater)
 }
 
@@ -99,9 +99,9 @@ func TestInputThatWasLeftWaitingGetsATurnEvenIfItIsStillWatched(t *testing.T) {
 
 func TestFilesKeepTheirPlaceAndDropReturnsThem(t *testing.T) {
 	s, first, second := newStream(), &File{Left: 1000}, &File{Left: 10}
-	s.WriteString(&s.pool, "a")
+	s.Back(1).WriteString(&s.pool, "a")
 	s.WriteFile(first)
-	s.WriteString(&s.pool, "bb")
+	s.Back(2).WriteString(&s.pool, "bb")
 	s.WriteFile(second)
 	s.write(4)
 	require.Equal(t, []int{1, 7, 1017}, []int{s.Front.Len(), s.Buffered(), s.Len()})

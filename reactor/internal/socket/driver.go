@@ -57,11 +57,11 @@ func IsKernel(d seam.Driver) bool {
 func (*Driver) Go(fn func()) { go fn() }
 
 func (d *Driver) state(fd int) *state {
-	page := fd / statesPerPage
-	for page >= len(d.states) {
+	page := uint(fd) / statesPerPage
+	for page >= uint(len(d.states)) {
 		d.states = append(d.states, new([statesPerPage]state))
 	}
-	return &d.states[page][fd%statesPerPage]
+	return &d.states[page][uint(fd)%statesPerPage]
 }
 
 // release closes fd, and forgets it.
