@@ -14,7 +14,7 @@ import (
 
 // proxied returns a function that sends a browser's request over loopback, through a proxy to
 // a server on the same loop, and reads the reply.
-func proxied(tb testing.TB) (roundTrip func()) {
+func proxied(tb testing.TB, scheme string) (roundTrip func()) {
 	loop, err := reactor.New()
 	require.NoError(tb, err)
 	tb.Cleanup(func() { assert.NoError(tb, loop.Close()) })
@@ -23,7 +23,7 @@ func proxied(tb testing.TB) (roundTrip func()) {
 		require.NoError(tb, err)
 		return ln.Addr().String()
 	}
-	proxy, err := NewProxy(loop, []string{"http://" + listen(greet, nil), "http://" + listen(greet, nil)}, nil)
+	proxy, err := NewProxy(loop, []string{scheme + "://" + listen(greet, nil), scheme + "://" + listen(greet, nil)}, nil)
 	require.NoError(tb, err)
 	done := false
 	c, err := net.Dial("tcp", listen(proxy, &Config{StreamBody: streamAll, OnDone: func(*Request, Outcome) { done = true }}))
@@ -47,17 +47,23 @@ func proxied(tb testing.TB) (roundTrip func()) {
 }
 
 func TestAProxiedRequestAllocatesNothing(t *testing.T) {
-	roundTrip := proxied(t)
-	// Counted by the batch, since AllocsPerRun rounds down. Its first run makes the connections.
-	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		for range 10 {
-			roundTrip()
-		}
-	}))
+	for _, scheme := range []string{"http", "h2c"} {
+		roundTrip := proxied(t, scheme)
+		// Counted by the batch, since AllocsPerRun rounds down. Its first run makes the connections.
+		assert.Zero(t, testing.AllocsPerRun(10, func() {
+			for range 10 {
+				roundTrip()
+			}
+		}), scheme)
+	}
 }
 
-func BenchmarkProxy(b *testing.B) {
-	roundTrip := proxied(b)
+func BenchmarkProxy(b *testing.B) { benchmarkProxy(b, "http") }
+
+func BenchmarkProxyToHTTP2(b *testing.B) { benchmarkProxy(b, "h2c") }
+
+func benchmarkProxy(b *testing.B, scheme string) {
+	roundTrip := proxied(b, scheme)
 	b.ReportAllocs()
 	for b.Loop() {
 		roundTrip()

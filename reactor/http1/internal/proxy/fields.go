@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
@@ -26,66 +27,98 @@ const (
 	notInTrailers = notInRequests | trailerField
 )
 
-// specialFields has the names that are of some kind, by their length.
-var specialFields = func() (byLength [len("Proxy-Authorization") + 1][]specialField) {
-	for _, f := range []specialField{
-		{"Keep-Alive", hopField}, {"Proxy-Connection", hopField}, {"Proxy-Authenticate", hopField},
-		{"Proxy-Authorization", hopField}, {"Transfer-Encoding", hopField}, {"Upgrade", hopField},
-		{"Connection", connectionField}, {"TE", teField}, {"Content-Length", lengthField}, {"Trailer", trailerField},
-		{"Host", hostField}, {"Expect", expectField}, {"Forwarded", forwardedField}, {"Date", dateField},
-		{"Content-Type", typeField},
-	} {
-		byLength[len(f.name)] = append(byLength[len(f.name)], f)
-	}
-	return byLength
-}()
-
 type specialField struct {
 	name string
 	kind fieldKind
 }
 
-func kindOf(name []byte) fieldKind {
-	if len(name) < len(specialFields) {
-		for _, f := range specialFields[len(name)] {
-			if name[0]|0x20 == f.name[0]|0x20 && message.EqualFold(name, f.name) {
-				return f.kind
-			}
-		}
+// specialFields has the names that are of some kind, but for those that begin with X-Forwarded.
+var specialFields = []specialField{
+	{"Content-Length", lengthField}, {"Connection", connectionField}, {"Content-Type", typeField}, {"Host", hostField},
+	{"Date", dateField}, {"Keep-Alive", hopField}, {"Transfer-Encoding", hopField}, {"Upgrade", hopField},
+	{"Proxy-Connection", hopField}, {"Proxy-Authenticate", hopField}, {"Proxy-Authorization", hopField},
+	{"TE", teField}, {"Trailer", trailerField}, {"Expect", expectField}, {"Forwarded", forwardedField},
+}
+
+// specialLengths rules most names out at a glance. For each first byte, it has a bit for each length that a special
+// name can have. The last bit stands for all longer names too.
+var specialLengths = func() (lengths [256]uint32) {
+	for _, f := range specialFields {
+		lengths[f.name[0]] |= 1 << len(f.name)
+		lengths[f.name[0]|0x20] = lengths[f.name[0]]
 	}
-	// CGI and its heirs read an underscore as a hyphen.
-	isDash := func(b byte) bool { return b == '-' || b == '_' }
-	if len(name) > len("X-Forwarded-") && name[0]|0x20 == 'x' && isDash(name[1]) && isDash(name[11]) && message.EqualFold(name[2:11], "Forwarded") {
-		return forwardedField
+	lengths['X'], lengths['x'] = math.MaxUint32, math.MaxUint32
+	return lengths
+}()
+
+func mayBeSpecial(name []byte) bool { return specialLengths[name[0]]>>min(len(name), 31)&1 != 0 }
+
+func kindOf(name []byte) fieldKind {
+	if name[0]|0x20 == 'x' {
+		// CGI and its heirs read an underscore as a hyphen.
+		isDash := func(b byte) bool { return b == '-' || b == '_' }
+		if len(name) > len("X-Forwarded-") && isDash(name[1]) && isDash(name[11]) && message.EqualFold(name[2:11], "Forwarded") {
+			return forwardedField
+		}
+		return 0
+	}
+	for _, f := range specialFields {
+		if len(name) == len(f.name) && (string(name) == f.name || message.EqualFold(name, f.name)) {
+			return f.kind
+		}
 	}
 	return 0
 }
 
 // appendEndToEnd adds fields to dst, each in its plainest form, without those of the dropped
-// kinds and those that Connection names. It also returns the kinds that it saw.
+// kinds and those that Connection names. Connection must be among the dropped. It also returns the kinds that it saw.
 func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []byte, seen fieldKind) {
 	start := len(dst)
 	var named map[string]bool
+	// Nearly all lines go on as they are, so those from uncopied on are copied together.
+	uncopied := fields
 	for len(fields) > 0 {
-		var name, value []byte
-		name, value, fields = fields.Cut()
-		kind := kindOf(name)
-		seen |= kind
-		if kind == connectionField {
-			named = addOptions(named, value)
+		line := fields[:bytes.IndexByte(fields, '\n')+1]
+		colon := bytes.IndexByte(line, ':')
+		var kind fieldKind
+		if mayBeSpecial(line[:colon]) {
+			kind = kindOf(line[:colon])
+			seen |= kind
 		}
-		if kind&dropped == 0 {
-			dst = append(append(append(append(dst, name...), ": "...), value...), "\r\n"...)
+		if kind&dropped == 0 && isPlainValue(line[colon+1:]) {
+			fields = fields[len(line):]
+			continue
+		}
+		dst = append(dst, uncopied[:len(uncopied)-len(fields)]...)
+		fields = fields[len(line):]
+		uncopied = fields
+		switch {
+		case kind == connectionField:
+			_, value, _ := line.Cut()
+			named = addOptions(named, value)
+		case kind&dropped == 0:
+			name, value, _ := line.Cut()
+			dst = message.AppendField(dst, name, value)
 		}
 	}
+	dst = append(dst, uncopied...)
 	if named != nil {
 		dst = dst[:start+len(removeNamed(dst[start:], named))]
 	}
 	return dst, seen
 }
 
+// isPlainValue reports whether what follows a colon is one space, a value with no blanks around it, and CR LF.
+func isPlainValue(p []byte) bool {
+	n := len(p)
+	return n > 3 && p[0] == ' ' && p[1] > ' ' && p[n-3] > ' ' && p[n-2] == '\r'
+}
+
 // addOptions adds the fields that a Connection header names to a set, which the usual options do not need.
 func addOptions(named map[string]bool, list []byte) map[string]bool {
+	if string(list) == "keep-alive" {
+		return named
+	}
 	for more := true; more; {
 		var option []byte
 		option, list, more = message.CutItem(list)
