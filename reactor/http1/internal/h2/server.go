@@ -75,6 +75,19 @@ func (c *serverConn) OnOpen(rc *reactor.Conn) {
 // OnTakeOver implements [reactor.Handler].
 func (c *serverConn) OnTakeOver(rc *reactor.Conn) { c.OnOpen(rc) }
 
+// OnData implements [reactor.Handler].
+func (c *serverConn) OnData(rc *reactor.Conn, data []byte) (consumed int) {
+	consumed = c.conn.OnData(rc, data)
+	c.noteEvictable()
+	return consumed
+}
+
+// noteEvictable lets the listener close a connection that has no request. The GOAWAY tells the client that none
+// was lost, so that is safe even before the first.
+func (c *serverConn) noteEvictable() {
+	c.rc.SetEvictable(c.settled && c.streams.live == 0 && c.blockStart.Stream == 0)
+}
+
 // OnEOF takes the client for gone. Without its input there would be no more window, so HTTP/2 has no half-close.
 func (c *serverConn) OnEOF(*reactor.Conn, []byte) { c.close(io.EOF) }
 
@@ -131,7 +144,7 @@ func (c *serverConn) onPingAck(payload []byte) {
 }
 
 func (c *serverConn) onSetting(frame.Setting) *frame.Error { return nil }
-func (c *serverConn) onSettled(bool)                       { c.rc.SetEvictable(c.lastID > 0 && c.streams.live == 0) }
+func (c *serverConn) onSettled(bool)                       {}
 func (c *serverConn) onGoAway(uint32, *frame.Error)        {} // The client will close when it has its replies.
 func (c *serverConn) onEnded()                             {}
 
@@ -252,7 +265,6 @@ func (c *serverConn) accept(id uint32) *h2stream {
 	s.server, s.batch, s.began, s.headHeard, s.inflow.expected = c, c.batch, c.blockSince, true, message.UnknownLength
 	c.lastAccepted = id
 	c.unreleased++
-	c.rc.SetEvictable(false)
 	s.exchange = c.srv.Accept(s)
 	s.receiver = s.exchange
 	return s
@@ -281,8 +293,8 @@ func (c *serverConn) left(s *h2stream) {
 		c.eachStream(func(other *h2stream) { longest = max(longest, other.stall) })
 		c.setWriteTimeout(longest)
 	}
-	if c.streams.live == 0 {
-		c.rc.SetEvictable(true)
+	if !c.reading {
+		c.noteEvictable()
 	}
 }
 
