@@ -60,6 +60,8 @@ type Trip struct {
 	// Head is the request's. Its bytes must stay as they are while the trip is under way. If Upgrades is set, the
 	// Upgrade fields list the protocols that the server may switch to.
 	Head message.Head
+	// For is the connection of the client that the trip is made for, if any: see [stream.Sponsored].
+	For *reactor.Conn
 
 	idempotent bool
 	paused     bool // the receiver wants none of the reply's body for now
@@ -219,6 +221,8 @@ func (t *Trip) switchProtocols(h *message.Head) {
 	t.leaveStream()
 	t.To.OnSwitch(protocol, conn)
 }
+
+func (e *tripEvents) Sponsor() *reactor.Conn { return e.For }
 
 func (e *tripEvents) OnBody(piece []byte) { e.To.OnPiece(piece) }
 

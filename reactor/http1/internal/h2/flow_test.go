@@ -232,3 +232,20 @@ func TestClientThatIsShedIsTold(t *testing.T) {
 		s.dial().works(1)
 	})
 }
+
+func TestProxyShedsTheClientThatStallsAndNotItsUpstream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		upstream, front := &site{world: newWorld(t)}, &site{world: newWorld(t, reactor.WithMemoryLimit(2<<20))}
+		upstream.serve(upstream.routes, http1.Config{}, nil)
+		proxy, err := http1.NewProxy(front.loop, []string{"h2c://" + upstream.addr}, nil)
+		require.NoError(t, err)
+		front.serve(proxy, http1.Config{}, nil)
+		light := front.dial().headers(1, true, request("POST", "/hold")...).expect()
+		for range 30 {
+			front.dial(window(0)).get(1, "/size?1000000").take()
+		}
+		assert.Positive(t, front.loop.Stats().Shed)
+		upstream.onLoop(upstream.held[0].End)
+		light.expect("HEADERS 1 200 END")
+	})
+}

@@ -2,10 +2,13 @@ package h2
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/buffer"
 )
 
@@ -39,6 +42,7 @@ type inflow struct {
 	backlog  buffer.Queue // what has arrived, and waits for the receiver
 	trailers message.Fields
 	charged  int // for those two
+	payer    *reactor.Conn
 
 	paused   bool
 	endWaits bool // the end is behind the backlog
@@ -203,8 +207,14 @@ func (s *h2stream) deliverWaiting() {
 
 func (s *h2stream) chargeInflow() {
 	in := &s.inflow
+	if in.payer == nil {
+		in.payer = s.conn.rc
+		if r, ok := s.receiver.(stream.Sponsored); ok {
+			in.payer = cmp.Or(r.Sponsor(), in.payer)
+		}
+	}
 	held := in.backlog.Cap() + cap(in.trailers)
-	s.conn.rc.Charge(held - in.charged)
+	in.payer.Charge(held - in.charged)
 	in.charged = held
 }
 

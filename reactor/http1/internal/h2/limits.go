@@ -25,16 +25,20 @@ const (
 // which pings for each reply and cancels many calls, never comes near the limit.
 const (
 	maxStrain = 10_000
-	// cheapFrame is for what good peers send often: a ping, a window update, a priority, the reset of a stream
-	// that has had time to begin, and frames that cross our own reset.
+	// cheapFrame is for what good peers send often: a ping, a priority, the reset of a stream that has had time
+	// to begin, a window update that no DATA accounts for, and frames that cross our own reset.
 	cheapFrame = 1
-	// wastefulFrame is for what they seldom do: settings, a second ping or the reset of a stream in one read,
-	// empty DATA, and whatever makes us reset a stream.
+	// hastyReset is for a stream that is opened and reset in one read.
+	hastyReset = 3
+	// wastefulFrame is for what good peers seldom do: settings, a second ping in one read, empty DATA,
+	// and whatever makes us reset a stream.
 	wastefulFrame = 10
 	// strainWears is the time in which one point wears off.
 	strainWears = time.Millisecond
 	// slightStrain is not worth a look at the clock.
 	slightStrain = 100
+	// maxExpectedUpdates bounds the window updates that a peer can save up.
+	maxExpectedUpdates = 1 << 18
 )
 
 var (
@@ -45,9 +49,10 @@ var (
 
 // strain measures the work that a peer makes without sending messages.
 type strain struct {
-	points int
-	wornAt time.Duration
-	unread int // control frames that were written to a full queue since it was last empty
+	points  int
+	wornAt  time.Duration
+	updates int // window updates that our DATA has called for, and that have not come
+	unread  int // control frames that were written to a full queue since it was last empty
 }
 
 func (s *strain) add(c *conn, points int) {
@@ -59,8 +64,20 @@ func (s *strain) add(c *conn, points int) {
 	s.points += points
 }
 
-// ease follows a frame that we have sent, with size bytes of body. A peer may answer that with many window updates.
-func (s *strain) ease(size int) { s.points = max(s.points-wastefulFrame-size/8, 0) }
+// ease follows a frame of a message that we have sent.
+func (s *strain) ease() { s.points = max(s.points-wastefulFrame, 0) }
+
+// expectUpdates follows size bytes of DATA. A peer may answer each little read of those with two window updates.
+func (s *strain) expectUpdates(size int) { s.updates = min(s.updates+2+size/8, maxExpectedUpdates) }
+
+// addUpdate counts a window update.
+func (s *strain) addUpdate(c *conn) {
+	if s.updates > 0 {
+		s.updates--
+	} else {
+		s.add(c, cheapFrame)
+	}
+}
 
 func (s *strain) excess() *frame.Error {
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/http2"
 
+	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1"
 )
 
@@ -55,7 +56,7 @@ func TestFloodGetsAQuickGoAway(t *testing.T) {
 		"pings":      {1100, func(p *peer, _ uint32) { p.must(p.WritePing(false, p.ping)) }},
 		"settings":   {1100, func(p *peer, _ uint32) { p.must(p.WriteSettings()) }},
 		"empty data": {1100, func(p *peer, _ uint32) { p.data(1, false, "") }},
-		"resets":     {1100, func(p *peer, id uint32) { p.get(id, "/hold").reset(id, http2.ErrCodeCancel) }},
+		"resets":     {3400, func(p *peer, id uint32) { p.get(id, "/hold").reset(id, http2.ErrCodeCancel) }},
 		"provoked":   {1100, func(p *peer, id uint32) { p.get(id, "/hold").grant(id, 0) }},
 		"malformed":  {1100, func(p *peer, id uint32) { p.get(id, "") }},
 		"refused":    {10_300, func(p *peer, id uint32) { p.get(id, "/hold") }},
@@ -131,5 +132,24 @@ func TestOneBatchOfRequestsDoesNotHogATurn(t *testing.T) {
 		for _, n := range perTurn {
 			assert.LessOrEqual(t, n, 256)
 		}
+	})
+}
+
+func TestTinyFramesThatWereOnTheirWayAreNoFlood(t *testing.T) {
+	const frames = 11_000
+	synctest.Test(t, func(t *testing.T) {
+		s := &site{world: newWorld(t)}
+		s.serve(func(w *http1.Response, _ *http1.Request) {
+			w.Flush()
+			for range frames {
+				_, _ = w.WriteString("a")
+			}
+		}, http1.Config{}, &reactor.ListenConfig{ConnConfig: reactor.ConnConfig{HighWater: 1 << 20}})
+		p := s.dial().post(1, "/stream")
+		require.Greater(t, len(p.take()), frames)
+		for range frames {
+			p.data(1, false, "a").grant(0, 1).grant(1, 1)
+		}
+		p.must(p.WritePing(false, p.ping)).expect("PONG")
 	})
 }

@@ -277,13 +277,15 @@ func (c *conn) beginData(h frame.Header, payload []byte) *frame.Error {
 	s := c.streams.get(h.Stream)
 	if size == 0 && !end {
 		c.strain.add(c, wastefulFrame)
-	} else if s == nil && size < bytesPerWork {
-		c.strain.add(c, cheapFrame)
 	}
 	switch {
 	case s == nil && h.Stream > c.lastReset:
+		c.strain.add(c, wastefulFrame)
 		c.sendReset(h.Stream, frame.StreamClosed)
 	case s == nil || s.cut:
+		if size == 0 && end {
+			c.strain.add(c, cheapFrame)
+		}
 	case s.endHeard:
 		s.reject(errClosed)
 	case !s.headHeard:
@@ -337,7 +339,7 @@ func (c *conn) onReset(id uint32, code frame.Code) *frame.Error {
 		return nil
 	case c.isLink: // A server can reset only what we have opened.
 	case s.batch == c.batch:
-		c.strain.add(c, wastefulFrame)
+		c.strain.add(c, hastyReset)
 	default:
 		c.strain.add(c, cheapFrame)
 	}
@@ -397,7 +399,7 @@ func (c *conn) setStreamWindow(size int) (err *frame.Error) {
 }
 
 func (c *conn) onWindowUpdate(id uint32, increment int) *frame.Error {
-	c.strain.add(c, cheapFrame)
+	c.strain.addUpdate(c)
 	if id == 0 {
 		return c.widen(increment)
 	}

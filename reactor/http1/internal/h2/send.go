@@ -43,7 +43,7 @@ func (s *h2stream) SendHead(h *message.Head, body []byte, end bool) (taken int) 
 		return 0
 	}
 	s.headSent = c.isLink || h.Status >= 200
-	c.strain.ease(0)
+	c.strain.ease()
 	c.block = c.encoder.AppendHead(c.block[:0], h)
 	frames := frame.AppendBlock(c.out[:0], s.id, c.block, end && len(body) == 0)
 	if len(body) > 0 {

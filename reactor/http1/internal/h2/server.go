@@ -214,7 +214,7 @@ func (c *serverConn) onHead(start frame.Header, block, next []byte) *frame.Error
 		c.turnAway(id, frame.ProtocolError, wastefulFrame)
 	case cancelled:
 		c.lastID = id
-		c.strain.add(&c.conn, wastefulFrame-cheapFrame) // The reset itself adds the rest.
+		c.strain.add(&c.conn, hastyReset-cheapFrame) // The reset itself adds the rest.
 		if frame.ParseHeader(next).Type != frame.Reset {
 			c.lastReset = id // The frames before the reset are to be ignored.
 		}
@@ -288,10 +288,8 @@ func (c *serverConn) delivered(*h2stream) {}
 func (c *serverConn) lost(s *h2stream, cause error) { s.close(stream.ClientGone(cause)) }
 
 func (c *serverConn) left(s *h2stream) {
-	if s.stall > 0 && s.stall >= c.writeTimeout && !c.ended {
-		longest := c.srv.WriteTimeout
-		c.eachStream(func(other *h2stream) { longest = max(longest, other.stall) })
-		c.setWriteTimeout(longest)
+	if s.stall > 0 && !c.ended {
+		c.changeStall(s, 0)
 	}
 	if !c.reading {
 		c.noteEvictable()
@@ -303,6 +301,18 @@ func (c *serverConn) released(s *h2stream) {
 		c.answered--
 	}
 	s.server, s.exchange = nil, nil
+}
+
+// changeStall sets how long a stream may stall, and keeps the connection's timeout at the longest of them all.
+func (c *serverConn) changeStall(s *h2stream, d time.Duration) {
+	wasLongest := s.stall >= c.writeTimeout
+	s.stall = d
+	longest := max(c.writeTimeout, d)
+	if wasLongest && d < longest {
+		longest = c.srv.WriteTimeout
+		c.eachStream(func(other *h2stream) { longest = max(longest, other.stall) })
+	}
+	c.setWriteTimeout(longest)
 }
 
 // setWriteTimeout sets the clock for a client that takes nothing at all from the connection.

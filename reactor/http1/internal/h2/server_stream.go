@@ -77,10 +77,7 @@ func (s *h2stream) AllowStall(d time.Duration) {
 		return
 	}
 	c := s.server
-	s.stall = d
-	if d > c.writeTimeout {
-		c.setWriteTimeout(d)
-	}
+	c.changeStall(s, d)
 	c.wakeBy(c.deadline(s, c.now()))
 }
 

@@ -184,7 +184,7 @@ func TestBodyThatDisagreesWithItsLengthResetsItsStream(t *testing.T) {
 		p.post(15, "/stream").data(15, false, "ab").reset(15, http2.ErrCodeCancel).expect()
 		assert.Empty(t, s.served)
 		assert.ErrorIs(t, s.lastErr(), http1.ErrClientGone)
-		p.works(17)
+		p.works(17).post(19, "/", "content-length=0").expect().data(19, true, "").expect("HEADERS 19 200", "DATA 19 2 END")
 	})
 }
 

@@ -82,7 +82,8 @@ func (s *h2stream) spend(n int) {
 	s.window, c.window, s.credit = s.window-n, c.window-n, max(s.credit-n, 0)
 	s.taken, s.takenUpTo = s.taken+int64(n), c.written
 	s.wantsReady = false
-	c.strain.ease(n)
+	c.strain.ease()
+	c.strain.expectUpdates(n)
 }
 
 // Ready implements [stream.Stream]. A link's head never waits, since streams must open in the order of their numbers.

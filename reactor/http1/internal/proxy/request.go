@@ -46,6 +46,7 @@ func (r *relay) prepare() bool {
 		r.copyOffers()
 	}
 
+	r.trip.For = x.Conn()
 	h := &r.trip.Head
 	h.Method, h.Fields, h.Length, h.HasLength = out.method, out.fields, in.Length, in.HasLength
 	switch {

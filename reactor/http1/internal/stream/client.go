@@ -75,6 +75,13 @@ type Switcher interface {
 	Switch() *reactor.Conn
 }
 
+// A Sponsored is a [Receiver] that may be working for the client of another connection, as a proxy's does.
+type Sponsored interface {
+	// Sponsor returns that connection, or nil. What a shared link keeps for the receiver goes on its account, so that
+	// a shortage of memory sheds the client that has stalled, and not the link with everybody's streams.
+	Sponsor() *reactor.Conn
+}
+
 // A Pool is told of changes in its links. Its methods may come inside a method of a link or a stream, so they
 // open no stream. They may call Retire.
 type Pool interface {
