@@ -43,6 +43,7 @@ func (d testFolder) writeDated(name, content string, date time.Time) {
 		return info.ModTime()
 	}
 	for start := now(); !now().After(start); {
+		runtime.Gosched()
 	}
 	d.write(name, content)
 	require.NoError(d.t, os.Chtimes(filepath.Join(d.dir, name), date, date))

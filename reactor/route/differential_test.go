@@ -58,6 +58,7 @@ func (v visitor) send(text string) {
 func (v visitor) receive(method string) outcome {
 	res, err := http.ReadResponse(v.in, &http.Request{Method: method})
 	require.NoError(v.t, err)
+	defer res.Body.Close()
 	body, err := io.ReadAll(res.Body)
 	require.NoError(v.t, err)
 	return outcomeOf(res.StatusCode, res.Header, body)

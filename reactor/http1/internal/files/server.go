@@ -17,6 +17,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/adapter"
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
+	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/internal/disk"
 )
 
@@ -71,8 +72,15 @@ func (s *Site) wantsPage(name, accept []byte) bool {
 	if s.Fallback == "" {
 		return false
 	}
+	for len(accept) > 0 {
+		var item []byte
+		item, accept, _ = message.CutItem(accept)
+		if kind, _, _ := bytes.Cut(item, []byte(";")); message.EqualFold(message.TrimBlanks(kind), "text/html") {
+			return true
+		}
+	}
 	hasExtension := bytes.LastIndexByte(name, '.') > bytes.LastIndexByte(name, '/')
-	return !hasExtension || bytes.Contains(bytes.ToLower(accept), []byte("text/html"))
+	return !hasExtension
 }
 
 // isPlainPath reports whether path is clean, and could be that of a file or a directory.
