@@ -39,7 +39,7 @@ func (c *Conn) SendFile(f *os.File, offset, n int64, done func(error)) error {
 	l := c.loop
 	l.check("Conn.SendFile")
 	s := &fileSend{conn: c, done: done}
-	s.Sender = disk.Sender{Range: l.files().Open(f, offset, n, c.flushLater), Sent: s.sent}
+	s.Range, s.Sent = l.files().Open(f, offset, n, c.flushLater), s.sent
 	if err := s.Err(); err != nil {
 		return c.opError("sendfile", err)
 	}
@@ -161,7 +161,9 @@ func (s *fileSend) finish(err error) {
 func (c *Conn) dropFiles(files []*flow.File, cause error) {
 	for _, f := range files {
 		c.loop.stats.queued.Add(-f.Left)
-		f.Source.(*fileSend).finish(cmp.Or(cause, net.ErrClosed))
+		s := f.Source.(*fileSend)
+		s.finish(cmp.Or(cause, net.ErrClosed))
+		c.more().dropped -= s.Untold()
 	}
 }
 

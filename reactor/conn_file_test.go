@@ -205,6 +205,22 @@ func TestPeerThatTakesNoneOfAColdFileIsTimedOut(t *testing.T) {
 	assert.ErrorIs(t, p.err, reactor.ErrIdleTimeout)
 }
 
+func TestWhatAWorkerHasSentIsNotUnsent(t *testing.T) {
+	const size = 64 << 20
+	r, p, f := onKernel(t), new(probe), fileWith(t, "")
+	require.NoError(t, f.Truncate(size))
+	resume := r.stallDisk()
+	client := r.pair(p, reactor.ConnConfig{})
+	require.NoError(t, p.conn.SendFile(f, 0, size, nil))
+	r.pass(time.Millisecond)
+	resume()
+	_, err := io.ReadFull(client, make([]byte, 1000)) // The loop does not turn meanwhile.
+	require.NoError(t, err)
+	p.conn.Abort(nil)
+	assert.LessOrEqual(t, p.conn.Unsent(), int64(size-1000))
+	assert.Positive(t, p.conn.Unsent())
+}
+
 func TestAbortDoesNotWaitForTheWorkerOfAFile(t *testing.T) {
 	r, p, f := onKernel(t), new(probe), fileWith(t, noise(1<<20))
 	resume := r.stallDisk()

@@ -1,6 +1,9 @@
 package disk
 
-import "errors"
+import (
+	"errors"
+	"sync/atomic"
+)
 
 const (
 	// window is the most of a file that one call of sendfile is given.
@@ -17,6 +20,8 @@ type Sender struct {
 	*Range
 	// Sent gets the outcome of each sendfile, on the loop.
 	Sent func(sent, offered int, err error)
+
+	untold atomic.Int64 // see Untold
 
 	copyOnly bool // the kernel cannot send this file itself
 	lent     bool // the socket's queue may point into the file
@@ -74,13 +79,23 @@ func (s *Sender) sendAside(fd, n int) Step {
 		return ReadInstead
 	}
 	var sent int
-	s.aside(func(*Version) { sent, err = send(s.raw, offset, n) }, free, func() {
+	work := func(*Version) {
+		s.untold.Store(int64(n))
+		sent, err = send(s.raw, offset, n)
+		s.untold.Store(int64(sent))
+	}
+	s.aside(work, free, func() {
+		s.untold.Store(0)
 		sent, err = bulk.SentAside(fd, sent, err)
 		s.sent(sent, n, err)
 		s.ready()
 	})
 	return AwaitWorker
 }
+
+// Untold returns how many bytes a worker has sent that Sent has not been told of. While its call lasts, that is
+// as many as it may send.
+func (s *Sender) Untold() int64 { return s.untold.Load() }
 
 func (s *Sender) sent(sent, offered int, err error) {
 	if errors.Is(err, errors.ErrUnsupported) {
