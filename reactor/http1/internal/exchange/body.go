@@ -58,6 +58,9 @@ func (x *Exchange) MayGather() bool { return x.body != nil && x.body.delivery ==
 func (x *Exchange) Gather(then func(*Handle)) {
 	b := x.body
 	b.delivery, b.then, x.reply.deferred = gathered, then, true
+	if x.extra != nil {
+		x.extra.handlers++ // The request has been passed on, though then has yet to run.
+	}
 	if x.withinLimit() {
 		x.invite()
 		x.regulateBody()
