@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -104,6 +105,8 @@ type labels struct {
 	user, group uint32
 }
 
+// HasChangeTime is false on Windows. There, ChangeTime is only when a file was created, and an overwrite keeps that.
+const HasChangeTime = runtime.GOOS != "windows"
+
 // ChangeTime returns when anything about a file last changed. Unlike its date, that cannot be set by a program.
-// On Windows it is when the file was created.
 func ChangeTime(info fs.FileInfo) time.Time { return inodeOf(info).changed }

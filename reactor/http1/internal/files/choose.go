@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/internal/disk"
 )
 
 // A part is what a request for a file is answered with.
@@ -91,7 +92,8 @@ func (f *file) unchangedSince(date string) bool {
 		return false
 	}
 	since, err := http.ParseTime(date)
-	return err == nil && (since.Unix() == f.modified.Unix() || since.Unix() >= max(f.modified.Unix(), f.changed.Unix()))
+	isLater := disk.HasChangeTime && since.Unix() >= max(f.modified.Unix(), f.changed.Unix())
+	return err == nil && (since.Unix() == f.modified.Unix() || isLater)
 }
 
 // oneRange reads "bytes=FIRST-LAST", "bytes=FIRST-" or "bytes=-COUNT", if that names any of the size bytes.

@@ -65,7 +65,7 @@ func (d folder) isCurrent(twin, original entry) bool {
 	}
 	// Either the compressor has copied the date, or the build gives every version the same one.
 	lead := disk.ChangeTime(original).Sub(disk.ChangeTime(twin))
-	if lead <= 0 {
+	if lead <= 0 && disk.HasChangeTime {
 		return true
 	}
 	sum, isGzip := d.gzipChecksum(twin)
