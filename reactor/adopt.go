@@ -26,7 +26,8 @@ func (l *Loop) AdoptListener(ln net.Listener, newHandler func() Handler, cfg *Li
 		return nil, adoptError(addr, err)
 	}
 	_, adopted.options.Applied = ln.(lentListener)
-	if adopted.fd, err = l.driver.Adopt(socket, &adopted.options); err != nil {
+	adopted.fd, err = l.driver.Adopt(socket, &adopted.options)
+	if err != nil {
 		return nil, adoptError(addr, err)
 	}
 	if ln, ok := ln.(*net.UnixListener); ok {

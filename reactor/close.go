@@ -13,9 +13,9 @@ import (
 const (
 	// helperPatience is how long Close waits for goroutines whose context it has cancelled.
 	helperPatience = 250 * time.Millisecond
-	// settleRounds is how many links of a chain of callbacks are run while there is a later chance for the rest.
+	// settleRounds bounds settle where what is left can still run later.
 	settleRounds = 16
-	// lastRounds ends a chain that has no end, such as an OnClose that always dials again.
+	// lastRounds bounds it where nothing runs later. It stops callbacks that never end, such as an OnClose that always dials again.
 	lastRounds = 1 << 17
 )
 
@@ -63,7 +63,7 @@ func (l *Loop) windUp() {
 }
 
 func (l *Loop) runCloseHooks() {
-	l.settling = true // what the hooks start is refused afterwards, not inside their calls
+	l.settling = true // so a Dial or Work in a hook gets its refusal after the hook has returned
 	for _, h := range l.closeHooks.hooks {
 		if fn := h.fn; fn != nil {
 			h.Stop()
@@ -103,7 +103,8 @@ func (l *Loop) free() error {
 	return l.driver.Close()
 }
 
-// settle runs the callbacks that are owed when there will be no further turn.
+// settle runs the posts and the OnClose calls that are waiting, when there will be no further turn to do so.
+// These can queue more of the same, so it repeats, up to rounds times.
 func (l *Loop) settle(rounds int) {
 	if l.settling {
 		return
@@ -125,7 +126,7 @@ func (l *Loop) settle(rounds int) {
 	}
 }
 
-// settleIfClosed delivers a refusal that no turn will.
+// settleIfClosed runs the callback of a refused Dial or Work at once, since a closed loop has no next turn.
 func (l *Loop) settleIfClosed() {
 	if l.closed {
 		l.settle(lastRounds)

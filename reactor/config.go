@@ -21,8 +21,8 @@ type ConnConfig struct {
 	MaxQueued int
 	// MaxUnconsumed is the most input that the handler may leave unconsumed.
 	// Past it the connection is aborted with [ErrInputTooLarge], so a parser that wants
-	// to explain itself checks sizes first. One that has paused is not blamed for the size
-	// of a read, and gets no more until it has consumed some. The default is 4 MiB.
+	// to explain itself checks sizes first. A handler that has paused may be over the limit by
+	// one read, and gets no more until it has consumed some. The default is 4 MiB.
 	MaxUnconsumed int
 	// NoAutoPause keeps an accepted connection reading while it is Full. A dialed one
 	// always does, since two peers that both waited for the other to read would wait for ever.

@@ -25,8 +25,8 @@ type Conn struct {
 	peer    netaddr.Compact
 
 	state    connState
-	interest poller.Interest // as the poller has it
-	greeting greeting        // which a new handler is owed
+	interest poller.Interest // what the poller was last told to report
+	greeting greeting        // the first event for a new handler, if it has yet to get it
 	hold     connHold
 
 	unflushed bool // in Loop.unflushed
@@ -41,7 +41,7 @@ const (
 	counted                           // in Loop.referenced
 )
 
-// An origin is what all connections of one listener share, or a single other one has.
+// An origin holds the settings of a connection. All connections of one listener share one.
 type origin struct {
 	loop     *Loop
 	config   ConnConfig
@@ -78,11 +78,11 @@ type connExtra struct {
 	local, remote net.Addr
 	dial          *dial
 	afterClose    []func()
-	cause         error // for OnClose, though the connection is not closed yet
+	cause         error // the first failure, kept for OnClose
 	dropped       int64 // output that was given up before it reached the kernel
 	value         any
-	filesDone     []*fileSend // whose done is owed
-	reoffer       *Timer      // for a handler that yields to no effect
+	filesDone     []*fileSend // whose done has yet to be called
+	reoffer       *Timer      // delays the next offer to a handler that keeps yielding and does nothing
 }
 
 func (o *origin) newConn(h Handler) *Conn {
@@ -97,6 +97,7 @@ func (o *origin) newConn(h Handler) *Conn {
 	return c
 }
 
+// more returns the connExtra, and makes it if there is none yet.
 func (c *Conn) more() *connExtra {
 	if c.extra == nil {
 		c.extra = new(connExtra)
@@ -149,6 +150,7 @@ func (c *Conn) setUnref(method string, unref bool) {
 	c.updateHold()
 }
 
+// updateHold counts c among the things that keep the loop alive, or stops doing so.
 func (c *Conn) updateHold() {
 	holds := c.state < closed && (c.hold&unreferenced == 0 || c.closing() || c.queued() > 0)
 	if was := c.hold&counted != 0; was != holds {

@@ -23,7 +23,7 @@ func (c *Conn) CloseWrite() error {
 }
 
 // Close ends the connection without losing output: it sends what is queued and then a FIN, and
-// discards input until the peer closes too or, having received everything, has had a moment to.
+// discards input. It waits until the peer closes too, or has received everything and gone quiet.
 // OnClose gives the outcome; see also [ConnConfig.CloseTimeout]. A second call returns [net.ErrClosed].
 //
 // Called in OnShutdown while input has arrived that the handler has not consumed, it is
@@ -37,9 +37,9 @@ func (c *Conn) Close() error {
 	return c.close(orderly, nil)
 }
 
-// CloseAfterUpload is [Conn.Close] for a peer that may read nothing until it has sent all of a large
-// message. Its input is discarded for up to 30 s, or until it has been quiet for 2 s, so that no reset
-// destroys the reply. In a shutdown it is just Close.
+// CloseAfterUpload is like [Conn.Close], but waits longer. Use it to refuse a peer that reads nothing until it has
+// sent all of a large message: closing the socket sooner would reset the peer and destroy the reply. Its input is
+// discarded for up to 30 s, or until it has been quiet for 2 s. In a shutdown it is the same as Close.
 func (c *Conn) CloseAfterUpload() error {
 	c.loop.check("Conn.CloseAfterUpload")
 	return c.close(afterUpload, nil)
@@ -131,8 +131,8 @@ func (c *Conn) openError(err error) error {
 	return c.opError("open", err)
 }
 
-// cutOff closes c because the loop can wait no longer. That is clean if it
-// had been closed already, and the peer has everything.
+// cutOff closes c because the loop can wait no longer. It returns the bytes that did not reach the peer.
+// The end is clean if c was closing already and the peer has everything.
 func (c *Conn) cutOff(cause error) (lost int, clean bool) {
 	lost = c.undelivered()
 	if c.state == lingering && lost == 0 {
@@ -140,7 +140,7 @@ func (c *Conn) cutOff(cause error) (lost int, clean bool) {
 		return 0, true
 	}
 	// A stream that was meant to go on ends in a reset, so that the peer does not take it for whole.
-	// One that is between requests has lost nothing.
+	// A connection that is between requests has lost nothing, so it ends in order.
 	c.finish(cause, c.queued() > 0 || c.out.Shut == flow.Writable && !c.evictable())
 	return lost, false
 }

@@ -55,7 +55,8 @@ func (c *Conn) replaceHandler(h Handler, first greeting) {
 	c.greeting = max(c.greeting, first)
 }
 
-// greet runs between callbacks, ahead of the ticks, so no other event can come before it.
+// greet gives a new handler its first event. It runs between callbacks and ahead of the ticks,
+// so no other event can come before it.
 func (c *Conn) greet() {
 	first := c.greeting
 	c.greeting = greeted
@@ -82,7 +83,7 @@ func (c *Conn) tell(kind seam.Kind, method func(Handler, *Conn)) {
 	c.call(kind, seam.Unqueued, reflect.ValueOf(c.handler), func() { method(c.handler, c) })
 }
 
-// call runs a callback that belongs to c. If it does not return, c is aborted.
+// call runs a callback that belongs to c. If that panics or ends its goroutine, c is aborted.
 func (c *Conn) call(kind seam.Kind, queued time.Duration, subject reflect.Value, fn func()) {
 	c.loop.enter(kind, queued, subject)
 	returned := false

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 func TestHandlerThatTakesOverIsToldBeforeTicksAndInput(t *testing.T) {
@@ -48,10 +49,10 @@ func TestHandOverRepeatsWhatHasPassedByTheUsualRules(t *testing.T) {
 			onVirtualTime(t, func(t *testing.T, r *rig) {
 				next := &probe{onOpen: tc.onOpen, onShutdown: nothing}
 				client := r.pair(&probe{onData: consumeNothing, onShutdown: nothing, onEOF: func(c *reactor.Conn) {
-					assert.True(t, c.InputEnded() && c.ShuttingDown())
+					assert.True(t, seam.InputEnded(c) && c.ShuttingDown())
 					c.PauseRead()
 					c.HandOver(next)
-					assert.False(t, c.InputEnded() || c.Paused())
+					assert.False(t, seam.InputEnded(c) || c.Paused())
 				}}, reactor.ConnConfig{})
 				r.Shutdown(time.Hour)
 				r.pass(time.Second)

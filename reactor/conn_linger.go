@@ -24,7 +24,8 @@ func (c *Conn) lingerLimit() lingerLimit {
 	return usualLinger
 }
 
-// watchClose sees to it that a close ends. It is called while flushing, and when the reason to linger changes.
+// watchClose starts the timer that keeps a close from lasting for ever.
+// It is called at each flush of a closing connection, when lingering begins, and when the peer's FIN arrives.
 func (c *Conn) watchClose() {
 	x := c.more()
 	if x.watchingClose && c.state == flushing {
@@ -53,6 +54,7 @@ func (c *Conn) closeCheckInterval() time.Duration {
 	return min(interval, usualLinger.quiet)
 }
 
+// checkClose ends a close that is complete or has stalled, and otherwise sets the timer again.
 func (c *Conn) checkClose() {
 	c.lastLook(1)
 	if c.state == lingering && c.awaitsOnlyDelivery() {

@@ -11,7 +11,7 @@ func (c *Conn) ready(r poller.Ready) {
 		c.out.Wait = flow.NoWait
 		c.flush()
 	}
-	// What is owed from earlier comes before anything new.
+	// Callbacks that were put off until the pending phase must come before new input.
 	if c.scheduled {
 		c.catchUp()
 	}
@@ -26,7 +26,7 @@ func (c *Conn) ready(r poller.Ready) {
 
 // putOffInput follows an event for a socket that may not be read now.
 func (c *Conn) putOffInput(failed bool) {
-	// A step of a handshake that is in progress may yet reveal the peer's last words.
+	// During a handshake the failure waits, because unread input may hold an alert that explains it.
 	if failed && !c.negotiating() {
 		found := c.findFailure()
 		if found {
@@ -78,7 +78,8 @@ func (c *Conn) schedule() {
 	}
 }
 
-// scheduleIfDue follows whatever may have left the handler something that no event will announce.
+// scheduleIfDue schedules c if its handler is to get input or an end that the poller will not report,
+// such as bytes that were held during a pause.
 func (c *Conn) scheduleIfDue() {
 	if c.in.Due() || c.in.Open() && (c.out.TurnOwed() || c.state == broken) {
 		c.schedule()
@@ -95,7 +96,7 @@ func (l *Loop) runPending() {
 	}
 }
 
-// catchUp runs the callbacks that were caused by a call, and so could not run inside it.
+// catchUp runs the callbacks that a call such as ResumeRead has made due. They could not run inside that call.
 func (c *Conn) catchUp() {
 	if layer := c.layer(); layer != nil {
 		layer.resume()
@@ -140,7 +141,7 @@ func (c *Conn) deliverOwed() {
 const lastLookReads = 128
 
 // lastLook serves what has reached the socket, which a busy loop may not have polled yet.
-// It comes before any verdict on the peer.
+// It is called before a timeout fires, so that a peer which was on time is not taken for late.
 func (c *Conn) lastLook(reads int) {
 	if c.queued() > 0 {
 		c.sendNow()

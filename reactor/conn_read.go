@@ -46,8 +46,9 @@ func (c *Conn) setPaused(paused bool) {
 	c.notePause(paused)
 }
 
-// SetAutoPause says whether reading pauses while the connection is [Conn.Full]. At first it does if the
-// connection was accepted, unless [ConnConfig.NoAutoPause] is set.
+// SetAutoPause says whether reading pauses while the connection is [Conn.Full]. It starts on for an accepted
+// connection, unless [ConnConfig.NoAutoPause] is set, and off for a dialed one. A relay turns it off,
+// and pauses each side when the other is full.
 func (c *Conn) SetAutoPause(on bool) {
 	c.loop.check("Conn.SetAutoPause")
 	c.out.SetHoldsInput(&c.in, on && c.state <= open)
@@ -64,26 +65,12 @@ func (c *Conn) Yield() {
 	c.schedule()
 }
 
-// DeferEOF is for use in OnEOF. It has OnEOF called again, with no rest, in the next turn in which reading
-// is not paused. It lets a handler treat the rest as one more message, and pause until that is answered.
-func (c *Conn) DeferEOF() {
-	c.loop.check("Conn.DeferEOF")
-	c.in.RepeatEOF()
-	c.scheduleIfDue()
-}
-
 // Reading reports whether the handler would be given input now: the connection is open, and not paused
 // by [Conn.PauseRead], [Conn.Yield] or its own output. A handler that delivers many messages from one
 // OnData should stop when this turns false; it is offered the rest when reading goes on.
 func (c *Conn) Reading() bool {
 	c.loop.check("Conn.Reading")
 	return c.in.Open()
-}
-
-// InputEnded reports whether OnEOF has been called, and is not to be called again.
-func (c *Conn) InputEnded() bool {
-	c.loop.check("Conn.InputEnded")
-	return c.in.End() == flow.Reported
 }
 
 // inputChanged follows a call that may let input through again.
@@ -134,13 +121,13 @@ func (c *Conn) callOnData(data []byte) (consumed int) {
 	return n
 }
 
-// afterOffer does what an offer that consumed all of a fresh read has no need of.
+// afterOffer applies the limits to the input that is left, and arranges its next offer.
 func (c *Conn) afterOffer() {
 	if limit := c.config.MaxUnconsumed; c.in.TooLarge(limit) {
 		c.abort(fmt.Errorf("%w (the limit is %d bytes)", ErrInputTooLarge, limit))
 	}
 	if c.state == broken {
-		c.out.Emptied(&c.in, false) // of the writes that it refused
+		c.out.Emptied(&c.in, false) // writes that were refused had made it count as full
 		c.schedule()
 	}
 	c.grew()
@@ -172,7 +159,8 @@ func (c *Conn) reportEnd() {
 	for c.state == broken && !c.in.Open() && c.in.Len() == 0 && c.in.End() == flow.NotEnded {
 		c.receive()
 	}
-	if rest, ok := c.in.TakeEOF(); ok {
+	rest, due := c.in.TakeEOF()
+	if due {
 		c.call(seam.OnEOF, seam.Unqueued, reflect.ValueOf(c.handler), func() { c.handler.OnEOF(c, rest) })
 		c.in.SettleEOF(&c.loop.account.Pool, c.greeting == reopen)
 		c.closeIfBothEnded()

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 func wholeLines(_ *reactor.Conn, data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }
@@ -303,7 +304,7 @@ func TestDeferredEOFComesAgainWhenReadingGoesOn(t *testing.T) {
 		p := &probe{onData: wholeLines}
 		p.onEOF = func(c *reactor.Conn) {
 			p.onEOF = nil
-			c.DeferEOF()
+			seam.DeferEOF(c)
 			c.PauseRead()
 			r.SetTimeout(time.Minute, func() {
 				p.write(t, "reply to "+p.rest)

@@ -189,7 +189,7 @@ func (c *Conn) sendFailed(err error) {
 	}
 }
 
-// endOutput follows a flush that left nothing queued, once no more can be written.
+// endOutput sends the FIN, and completes a close. It follows a flush that left nothing queued, after Close or CloseWrite.
 func (c *Conn) endOutput() {
 	// Closing the socket sends the FIN by itself, unless someone else may hold the socket or a reset is to follow.
 	if c.closing() && !c.adopted && c.closeKind() != cutShort && c.closeIsDone() {

@@ -13,10 +13,10 @@ var errInputDropped = fmt.Errorf("%w, and input was left unconsumed", ErrShutdow
 type shutdownStage uint8
 
 const (
-	untold shutdownStage = iota
-	toldLast
-	neverTold // a stream of a child process, which ends with that; the others do not wait for it
-	told
+	untold    shutdownStage = iota // it gets OnShutdown when a shutdown begins
+	toldLast                       // it gets OnShutdown when the others have closed
+	neverTold                      // a stream of a child process, which ends with that; the others do not wait for it
+	told                           // it has had OnShutdown
 )
 
 // ShutdownLast puts off the connection's OnShutdown until all others have closed, and every hold of
@@ -38,13 +38,14 @@ func (c *Conn) ShuttingDown() bool {
 
 func (c *Conn) toldOfShutdown() bool { return c.extra != nil && c.extra.shutdown == told }
 
-// forget follows the end of a connection's stage.
+// forget stops counting a connection that has closed, or is about to get OnShutdown, among those that come last.
 func (s *shutdown) forget(stage shutdownStage) {
 	if stage == toldLast || stage == neverTold {
 		s.lastConns--
 	}
 }
 
+// announceShutdown calls OnShutdown if its time has come, or speeds the end of a connection that is not open yet.
 func (c *Conn) announceShutdown() {
 	s, x := &c.loop.shutdown, c.more()
 	if x.shutdown == told || x.shutdown == neverTold || x.shutdown == toldLast && !s.lastsTurn {
@@ -55,14 +56,14 @@ func (c *Conn) announceShutdown() {
 		c.readDespitePause()
 	}
 	switch {
-	case x.shutdown == toldLast && !s.lastsTurn: // the last look has made it so
+	case x.shutdown == toldLast && !s.lastsTurn: // a callback of the last look has called ShutdownLast
 	case c.state == open || c.state == broken:
 		s.forget(x.shutdown)
 		x.shutdown = told
 		s.telling = c
 		c.notify(seam.OnShutdown, Handler.OnShutdown)
 		s.telling = nil
-	case c.state != connecting || c.out.Len() > 0 || c.survives: // it is told when it opens
+	case c.state != connecting || c.out.Len() > 0 || c.survives: // it is closing, or gets OnShutdown when it opens
 	case c.dialed && !c.adopted:
 		c.finish(c.openError(ErrShutdown), false)
 	case x.layer != nil:

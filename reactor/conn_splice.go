@@ -14,10 +14,10 @@ const (
 	pipeKept = 10 * time.Millisecond
 )
 
-// Splice allows the loop to move a large transfer from c to another of its connections inside the kernel, without
-// OnData. It does so on Linux, between plain sockets, while c is reading and neither has bytes waiting. All other
-// input still comes to OnData, which must write it to the same connection, so the order is kept, and so is
-// back-pressure. A nil to, or a new handler, ends this.
+// Splice speeds up a relay: it lets the loop pass large transfers from c to the connection to inside the kernel,
+// without calling OnData. The loop does so only on Linux, without TLS, while c is reading and neither connection has
+// bytes waiting. All other input still comes to OnData, which must write it to the same connection and pause c when
+// that is full. The bytes stay in order. Splice(nil), or a new handler, turns it off.
 func (c *Conn) Splice(to *Conn) {
 	c.loop.check("Conn.Splice")
 	if to != nil && to.loop != c.loop {
@@ -42,7 +42,7 @@ func (s *splice) noteRead(n int) {
 	}
 }
 
-// spliceOnce stands in for a read. If it returns 0 and nil, the read is still to be made.
+// spliceOnce moves input to the other connection inside the kernel. If it returns 0 and nil, the caller must read instead.
 func (c *Conn) spliceOnce() (int, error) {
 	l, s := c.loop, &c.extra.splice
 	to := s.to

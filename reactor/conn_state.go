@@ -83,14 +83,14 @@ func (c *Conn) closeKind() closeKind {
 	return c.extra.closeKind
 }
 
-// closeIfBothEnded is for a handler that ends the directions one at a time.
+// closeIfBothEnded closes a connection that has had both OnEOF and CloseWrite.
 func (c *Conn) closeIfBothEnded() {
 	if c.state == open && c.in.End() == flow.Reported && (c.out.Shut != flow.Writable || c.endsWithInput()) {
 		c.beginClose(orderly)
 	}
 }
 
-// linger follows the last send of a close, and again the peer's FIN.
+// linger starts the wait for the peer, after the last send of a close. It is called again when the peer's FIN arrives.
 func (c *Conn) linger() {
 	if c.state == flushing || c.in.End() != flow.NotEnded {
 		c.state = lingering
@@ -99,7 +99,7 @@ func (c *Conn) linger() {
 }
 
 // awaitsOnlyDelivery reports whether a close has no reason to wait for the peer's input to end.
-// Unread input makes a socket reset its peer, and does a file no harm.
+// The usual reason is that closing a socket with unread input resets the peer. A file has no such effect.
 func (c *Conn) awaitsOnlyDelivery() bool {
 	return c.in.End() != flow.NotEnded || c.closeKind() == cutShort || c.network == fileNetwork
 }
@@ -137,7 +137,7 @@ func (c *Conn) breakDown(cause error) {
 	c.flushLater()
 }
 
-// reportFailure closes a broken connection once its input is delivered, or tells a handler that holds this up.
+// reportFailure closes a broken connection once its input is delivered, or calls OnBroken if a pause prevents that.
 func (c *Conn) reportFailure() {
 	x := c.extra
 	switch {
@@ -211,7 +211,7 @@ func (cl closure) report() {
 	c := cl.conn
 	c.reportFiles()
 	c.state = gone
-	c.in.Drop(&c.loop.account.Pool) // which a callback that never returned has left
+	c.in.Drop(&c.loop.account.Pool) // in case a callback ended its goroutine while it had the input
 	c.call(seam.OnClose, cl.queued, reflect.ValueOf(c.handler), func() { c.handler.OnClose(c, cl.cause) })
 	c.loop.runTicks()
 	for c.extra != nil && len(c.extra.afterClose) > 0 {

@@ -8,16 +8,16 @@ import (
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
-// samplesPerTimeout is how often output that lies in the kernel is looked at. It does not announce progress.
+// samplesPerTimeout is how often output that lies in the kernel is looked at. The kernel does not report its progress.
 const samplesPerTimeout = 8
 
 // SetIdleTimeout has OnTimeout called when the peer has sent nothing, and taken none of its output, for d.
 // That is counted from now or, for a connection that is not open yet, from OnOpen. Zero or less turns it off.
 //
-// The time does not run during [Conn.PauseRead], unless output is stuck meanwhile. It starts again if it is up
-// while the handler is working through input with [Conn.Yield], and the socket gets a last look first. Progress
-// inside the kernel is sampled, so with output stuck there OnTimeout comes up to a quarter of d late,
-// and up to d late for less than 16 KiB.
+// The time does not run during [Conn.PauseRead], unless output is stuck meanwhile. It starts again if it runs out
+// while the handler is working through input with [Conn.Yield]. The socket is read once more before OnTimeout.
+// The kernel's progress is only sampled. So if output is stuck there, OnTimeout can be a quarter of d late,
+// or a whole d if less than 16 KiB is stuck.
 func (c *Conn) SetIdleTimeout(d time.Duration) {
 	c.loop.check("Conn.SetIdleTimeout")
 	if d > 0 || c.extra != nil {
@@ -62,7 +62,7 @@ func (c *Conn) OutputIdle() time.Duration {
 }
 
 // Expect gives the peer d to send something, such as the rest of a header. It is like [Loop.SetTimeout],
-// but measures the peer and not the loop. Before fn runs, input that has reached the socket is offered, and
+// but delays of our own do not count against the peer. Before fn runs, input that has reached the socket is offered, and
 // OnData may still stop or reset the timer. The time starts again if reading is paused when it is up.
 //
 // The timer does not keep the loop alive, and fn does not run once the connection is [Conn.Closed].
@@ -71,7 +71,7 @@ func (c *Conn) Expect(d time.Duration, fn func()) *Timer {
 	l.check("Conn.Expect")
 	mustBeFunc("Conn.Expect", fn == nil)
 	t := l.after(d, nil)
-	madeUp := time.Duration(-1) // the deadline that was set to make up for a stall
+	madeUp := time.Duration(-1) // the deadline after an extension for a stalled loop, which is granted once
 	t.fn = func() {
 		if c.state > open {
 			return
@@ -85,7 +85,7 @@ func (c *Conn) Expect(d time.Duration, fn func()) *Timer {
 		case c.in.Paused(flow.ByHandler|flow.ByOutput) || c.handlerIsBehind():
 			t.arm(max(t.period, time.Millisecond))
 		case late > t.period/samplesPerTimeout+time.Millisecond && due != madeUp:
-			// What the peer is to answer may have left late.
+			// The loop was stalled, so our request may have been sent late. The peer gets the lost time back.
 			t.armFrom(l.now() - t.period + min(late, t.period))
 			madeUp = t.entry.Deadline()
 		default:
@@ -140,7 +140,7 @@ func (c *Conn) checkWithin(d, now time.Duration) {
 	}
 }
 
-// timed reports whether anything depends on the peer's progress.
+// timed reports whether a timeout or an eviction depends on when the peer was last active.
 func (c *Conn) timed() bool {
 	x := c.extra
 	return x != nil && (x.idleTimeout > 0 || x.writeTimeout > 0 || x.evictable || c.closing())
@@ -186,12 +186,14 @@ func sampleInterval(timeout time.Duration) time.Duration {
 	return max(timeout/samplesPerTimeout, time.Millisecond)
 }
 
+// sample asks the kernel how much output the peer has yet to acknowledge.
 func (c *Conn) sample() (now time.Duration) {
 	now = c.loop.now()
 	c.extra.progress.Sample(now, c.loop.driver.Undelivered(int(c.fd)))
 	return now
 }
 
+// notePause stops the idle clock for a pause, or lets it run again.
 func (c *Conn) notePause(paused bool) {
 	switch x := c.extra; {
 	case c.state == broken && !paused:
@@ -263,7 +265,7 @@ func (c *Conn) checkIdle(now time.Duration) {
 	}
 }
 
-// handlerIsBehind reports whether the handler is yielding its way through held input, so that the socket is not read.
+// handlerIsBehind reports whether the handler is working through held input with Yield. The socket is not read meanwhile.
 func (c *Conn) handlerIsBehind() bool {
 	return c.in.Behind() && !c.in.Paused(flow.ByHandler|flow.ByOutput)
 }

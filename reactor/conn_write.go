@@ -9,7 +9,7 @@ import (
 )
 
 // worthSending is the size of queue that is sent after the current callback, while it is
-// still in the processor's cache. Smaller ones wait, at most until the end of the phase, and so join up.
+// still in the processor's cache. Smaller ones wait, at most until the end of the phase, so that they leave in one send.
 const worthSending = 16 << 10
 
 // Write queues a copy of p, so the caller may reuse p at once. It takes all of p or none, and never
@@ -90,7 +90,7 @@ func (c *Conn) room() int { return c.config.MaxQueued - c.out.Buffered() - c.que
 func (c *Conn) admit(size int) error {
 	fits := size <= c.room()
 	if !fits && size <= c.config.MaxQueued {
-		c.sendNow() // a burst that the kernel has not been offered says nothing about the reader
+		c.sendNow() // the queue may be long only because the kernel has not been offered it yet
 		fits = size == 0 || size <= c.room()
 	}
 	switch {

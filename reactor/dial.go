@@ -90,7 +90,7 @@ func (d *dial) checkTimeout() {
 	}
 }
 
-// excuseSince gives the dial back the time for which the loop has kept its next step waiting.
+// excuseSince extends the dial's timeout by the time since due, during which its next step waited for the loop.
 func (d *dial) excuseSince(due time.Duration) {
 	if d.listed != nil {
 		d.timeout.arm(d.timeout.entry.Deadline() - due)
@@ -145,7 +145,7 @@ func (d *dial) connect(to net.Addr) error {
 	return nil
 }
 
-// noteFailure keeps the error of the best address, which is the most telling.
+// noteFailure keeps the first error. That is of the preferred address, and so says most.
 func (d *dial) noteFailure(to net.Addr, err error) {
 	if d.firstFailure == nil {
 		d.firstFailure = &net.OpError{Op: "dial", Net: d.conn.network, Addr: to, Err: err}

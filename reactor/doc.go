@@ -30,7 +30,7 @@
 // # Safety by default
 //
 // A handler that only calls [Conn.Write] already has bounded memory, because a connection whose
-// peer does not read stops being read itself. It serves clients that half-close, and loses nothing
-// at shutdown. A panic in it costs one connection. [ConnConfig] has the limits of one connection,
-// and [WithMemoryLimit] bounds all of them together.
+// peer does not read stops being read itself. It serves clients that half-close. A shutdown delivers
+// its output, and a peer whose stream is cut short sees a reset. A panic in it costs one connection.
+// [ConnConfig] has the limits of one connection, and [WithMemoryLimit] that of all together, 512 MiB by default.
 package reactor

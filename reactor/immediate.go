@@ -40,7 +40,8 @@ func (i *Immediate) take() inbox.Task {
 func (l *Loop) runImmediates() {
 	l.beginPhase(seam.Check)
 	for range l.immediates.Len() {
-		if t := l.immediates.Pop().take(); t.Fn != nil {
+		t := l.immediates.Pop().take()
+		if t.Fn != nil {
 			l.run(seam.Immediate, t)
 		}
 	}

@@ -43,15 +43,15 @@ type Listener struct {
 	proxyFrom  []netip.Prefix
 	maxConns   int
 	conns      int
-	waits      bool // at maxConns, rather than refusing
+	waits      bool // at maxConns, clients wait in the backlog instead of being refused
 	shared     bool // others may accept from the socket too
 	unref      bool
-	seat       *crew.Seat[*Listener] // if a group deals the clients
+	seat       *crew.Seat[*Listener] // set if the loops of a group share out this socket's clients
 	eviction   eviction
 
 	batch    int           // how many to try to accept in one turn
 	lastTurn uint64        // in which it was ready
-	lastBusy time.Duration // the loop's busy time when it had done so
+	lastBusy time.Duration // the loop's busy time at the end of its last batch
 
 	retry      *Timer
 	retryDelay time.Duration // zero unless the last accept failed
@@ -71,7 +71,8 @@ func (l *Loop) Listen(network, addr string, newHandler func() Handler, cfg *List
 	if err != nil {
 		return nil, &net.OpError{Op: "listen", Net: network, Addr: netaddr.Given{Net: network, Text: addr}, Err: err}
 	}
-	if ln.fd, ln.addr, err = l.driver.Listen(network, addr, &ln.options); err != nil {
+	ln.fd, ln.addr, err = l.driver.Listen(network, addr, &ln.options)
+	if err != nil {
 		return nil, err
 	}
 	return ln.start()
@@ -224,8 +225,8 @@ func (ln *Listener) acceptOne(mayWait bool) error {
 	return err
 }
 
-// closeAfterBacklog takes the clients that closing the socket would reset, and stays open if they must wait for room.
-// Those of a shared socket are left to its other holders.
+// closeAfterBacklog accepts the waiting clients, which closing the socket would reset, and then closes it. If they
+// must wait for room it stays open. The clients of a shared socket are left to its other holders.
 func (ln *Listener) closeAfterBacklog() (closed bool) {
 	if !ln.shared {
 		ln.retry.disarm()

@@ -3,6 +3,7 @@ package reactor_test
 import (
 	"fmt"
 	"io"
+	"syscall"
 	"testing"
 	"time"
 
@@ -110,4 +111,17 @@ func TestNewHandlerIsNotEvictable(t *testing.T) {
 		c.ask(c.join(), "new")
 		assert.Equal(t, []int{1}, c.evicted())
 	})
+}
+
+func TestListenerThatRunsOutOfDescriptorsEvictsAnIdleClient(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a connection must be idle for a second")
+	}
+	c := &crowd{rig: onKernel(t)}
+	c.listener = c.listen(nil, c.newHandler)
+	c.ask(c.join(), "hello")
+	c.pass(time.Second)
+	c.kernel.acceptErrors = []error{syscall.EMFILE}
+	c.ask(c.join(), "new")
+	assert.Equal(t, []int{0}, c.evicted())
 }

@@ -69,7 +69,7 @@ type Loop struct {
 	handshakes  struct{ inFlight, limit int }
 	unflushed   queue.Ring[*Conn]
 	forwardable []byte // the read that is being offered, until it has been sent on
-	flushSoon   bool   // a queue is large enough to be sent without waiting for company, or memory is short
+	flushSoon   bool   // flush after this callback: a queue is large, or memory is over its limit
 	shedding    bool   // an OnMemoryLimit is running
 
 	account    flow.Account[*Conn]

@@ -10,8 +10,8 @@ import (
 // longestExplanation is how much output a connection that is shed may keep, to tell its peer why.
 const longestExplanation = 4 << 10
 
-// Charge counts bytes more as held for the connection, or with a negative number gives them back. It is for a
-// protocol's own buffers, so that [WithMemoryLimit] sees them; charge their capacity, not their length.
+// Charge adds bytes to the memory that is counted for the connection. A negative number takes them off. Use it for
+// your own buffers, so that [WithMemoryLimit] sees them, and charge their capacity, not their length.
 // The connection is never closed inside the call. When it closes, its charge is given back.
 func (c *Conn) Charge(bytes int) {
 	c.loop.check("Conn.Charge")
@@ -25,9 +25,9 @@ func (c *Conn) Charge(bytes int) {
 	c.grew()
 }
 
-// Charge is like [Conn.Charge] for memory that belongs to no connection. The loop cannot shed that, so it
-// returns false, and counts nothing, if bytes would pass the limit and no connection holds more than
-// all such memory. A negative number always succeeds.
+// Charge is like [Conn.Charge] for memory that belongs to no connection. The loop cannot free that by
+// dropping a connection, so it may refuse: it returns false, and counts nothing, if bytes would pass the limit
+// and no connection holds more than all such memory together. A negative number always succeeds.
 func (l *Loop) Charge(bytes int) bool {
 	l.check("Loop.Charge")
 	ok := l.account.ChargeLoose(bytes)
@@ -35,7 +35,7 @@ func (l *Loop) Charge(bytes int) bool {
 	return ok
 }
 
-// grew follows a change in what c holds. It is weighed at its next flush.
+// grew follows a change in what c holds. The account learns the new size at c's next flush.
 func (c *Conn) grew() {
 	if l := c.loop; l.account.Limit > 0 {
 		c.flushLater()
@@ -58,7 +58,7 @@ func (c *Conn) weigh() {
 	}
 }
 
-// closeAccount gives back c's charge, and its place among the holders.
+// closeAccount gives back c's charge, and removes c from the ranking of who holds most.
 func (c *Conn) closeAccount() {
 	a := &c.loop.account
 	if x := c.extra; x != nil && x.charged > 0 {
@@ -70,8 +70,8 @@ func (c *Conn) closeAccount() {
 	}
 }
 
-// wroteOverLimit keeps one callback from writing far past the limit. Short of that, shedding waits
-// until it has returned, when handlers can be told.
+// wroteOverLimit aborts the connections that hold most, if one callback has written far past the limit.
+// A smaller excess waits until the callback has returned, when OnMemoryLimit can be called.
 func (c *Conn) wroteOverLimit() error {
 	l := c.loop
 	l.flushSoon = true
@@ -118,7 +118,7 @@ func (l *Loop) shedHeaviest() {
 	c.abort(nil)
 }
 
-// countShed counts once a connection that is shed again while it lingers.
+// countShed records that c is being closed for memory. One that is shed again while it lingers counts once.
 func (c *Conn) countShed() {
 	if l := c.loop; !errors.Is(c.more().cause, ErrMemoryLimit) {
 		l.stats.shed.Add(1)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 func TestOneTurnRunsThePhasesInOrder(t *testing.T) {
@@ -27,7 +28,7 @@ func TestOneTurnRunsThePhasesInOrder(t *testing.T) {
 		r.OnIdle(r.step("idle"))
 		held.onData = func(*reactor.Conn, []byte) int { r.log("pending"); return 1 }
 		held.conn.ResumeRead()
-		r.AfterDrain(r.step("after drain"))
+		seam.Inside(r.Loop).AfterDrain(r.step("after drain"))
 		r.QueueMicrotask(r.step("microtask"))
 		r.NextTick(r.step("tick"))
 		require.Empty(t, r.steps)
@@ -43,8 +44,8 @@ func TestOneTurnRunsThePhasesInOrder(t *testing.T) {
 func TestTicksAndMicrotasksTakeTurnsUntilBothAreEmpty(t *testing.T) {
 	onVirtualTime(t, func(t *testing.T, r *rig) {
 		r.SetImmediate(func() {
-			r.AfterDrain(func() { r.log("after drain"); r.NextTick(r.step("last tick")) })
-			r.AfterDrain(r.step("second after drain"))
+			seam.Inside(r.Loop).AfterDrain(func() { r.log("after drain"); r.NextTick(r.step("last tick")) })
+			seam.Inside(r.Loop).AfterDrain(r.step("second after drain"))
 			r.QueueMicrotask(func() {
 				r.NextTick(r.step("tick of microtask"))
 				r.QueueMicrotask(r.step("microtask of microtask"))

@@ -111,7 +111,7 @@ var errNotRelayed = fmt.Errorf("not all input was relayed: %w", io.ErrClosedPipe
 
 func (e *pipeEnd) OnDrain(*Conn) { e.other.conn.ResumeRead() }
 
-// OnBroken lets the other peer finish writing, as it may read nothing until then.
+// OnBroken resumes the other side, whose peer may not read our last bytes until it has finished writing.
 func (e *pipeEnd) OnBroken(_ *Conn, err error) {
 	e.err = err
 	e.other.conn.ResumeRead()
@@ -149,7 +149,7 @@ func (e *pipeEnd) OnClose(_ *Conn, err error) {
 		if p.done != nil {
 			p.done(p.err)
 		}
-	case other.opened || other.conn.Queued() == 0: // or else OnOpen does it, when there is somewhere to deliver to
+	case other.opened || other.conn.Queued() == 0: // otherwise its OnOpen does this, so that its queue is delivered
 		other.followOther()
 	}
 }

@@ -73,7 +73,7 @@ func (p *proxyHeader) receive(fresh []byte) {
 	}
 	c.begin()
 	if c.state == connecting && c.loop.shutdown.active {
-		c.loop.shutdown.untold.Push(c) // so that the next layer is hurried too
+		c.loop.shutdown.untold.Push(c) // so that the handshake too gets the shutdown's short wait
 	}
 	switch next := c.layer(); {
 	case len(rest) == 0 || c.state >= closed:

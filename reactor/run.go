@@ -149,7 +149,7 @@ func (l *Loop) endRun() {
 	l.vacate()
 	closeAsked := l.inbox.Release()
 	if closeAsked {
-		_ = l.Close() // its caller was told nil, and the descriptors go either way
+		_ = l.Close() // the callback that asked for it has had nil already, so there is nobody to tell
 	}
 }
 

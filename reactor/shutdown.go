@@ -22,12 +22,12 @@ type shutdown struct {
 	expired  bool
 	crowded  []*Listener // still open, for clients that are waiting for room
 
-	lastConns int  // open connections that are to be told last
-	lastsTurn bool // the others are done
+	lastConns int  // open connections that have called ShutdownLast, and have yet to get OnShutdown
+	lastsTurn bool // all other connections have closed
 }
 
-// Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, unless they were
-// adopted, and close; with [ListenConfig.SurplusWaits] that takes until there has been room for them.
+// Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, and close. With
+// [ListenConfig.SurplusWaits] that lasts until there has been room for them. An adopted socket keeps its clients.
 // Each connection is read once more, finishes its handshake, and gets OnShutdown.
 // [Loop.Run] returns as soon as all connections, jobs and holds of [Loop.HoldShutdown] are done, including the jobs
 // that have yet to start. It does not wait for timers, watchers or other holds. When grace has passed, the
@@ -73,7 +73,7 @@ func (l *Loop) onlyLastConnsLeft() bool {
 	return !s.lastsTurn && s.lastConns > 0 && l.clientsServed() && (l.member == nil || !l.member.OthersAreServing())
 }
 
-// clientsServed reports whether nothing is left for the connections that are told last to outlast.
+// clientsServed reports whether only connections with ShutdownLast are left, and no hold or listener.
 func (l *Loop) clientsServed() bool {
 	return l.stats.conns.Load() == int64(l.shutdown.lastConns) && l.closes.Len() == 0 &&
 		l.stats.shutdownHolds.Load() == 0 && len(l.shutdown.crowded) == 0
@@ -128,7 +128,8 @@ func (l *Loop) beginShutdown(grace time.Duration) {
 	s.deadline = l.after(grace, l.graceOver)
 	l.queueUntold()
 	for ln := range sources.Of[*Listener](&l.sources) {
-		if !ln.closeAfterBacklog() {
+		closed := ln.closeAfterBacklog()
+		if !closed {
 			s.crowded = append(s.crowded, ln)
 		}
 	}
@@ -138,7 +139,7 @@ func (l *Loop) beginShutdown(grace time.Duration) {
 // lateGrace is how late the end of a grace must be noticed for the loop to have been stalled.
 const lateGrace = 50 * time.Millisecond
 
-// graceOver lets a loop that was stalled make one more turn, for what was done in time.
+// graceOver ends the wait. A loop that was stalled gets one more turn first, since its peers may have finished in time.
 func (l *Loop) graceOver() {
 	s := &l.shutdown
 	if s.deadline.period > 0 && l.now()-s.deadline.entry.Deadline() >= lateGrace {
@@ -175,7 +176,8 @@ func (l *Loop) finishShutdown() error {
 // cutOff ends every connection and job now.
 func (l *Loop) cutOff(cause error) (cut ShutdownError) {
 	for _, c := range l.conns() {
-		if lost, clean := c.cutOff(cause); !clean {
+		lost, clean := c.cutOff(cause)
+		if !clean {
 			cut.Conns++
 			cut.Bytes += int64(lost)
 		}

@@ -14,7 +14,7 @@ type Stats struct {
 	Callbacks    uint64        // calls of the user's functions and handlers
 	Opened       uint64        // sockets accepted, connected or adopted
 	Refused      uint64        // clients turned away at ListenConfig.MaxConns
-	Shed         uint64        // connections closed for WithMemoryLimit
+	Shed         uint64        // connections dropped to stay within WithMemoryLimit
 	BytesRead    uint64        // from connections' sockets, so with TLS's overhead
 	BytesWritten uint64        // to connections' sockets, likewise
 	Busy         time.Duration // time spent running, other than waiting in the poll

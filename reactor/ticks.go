@@ -14,10 +14,6 @@ func (l *Loop) NextTick(fn func()) { l.queueTask("Loop.NextTick", &l.ticks, fn) 
 // Microtasks run until there are none, so one that keeps queueing another starves the loop.
 func (l *Loop) QueueMicrotask(fn func()) { l.queueTask("Loop.QueueMicrotask", &l.microtasks, fn) }
 
-// AfterDrain runs fn once no tick and no microtask is left, and before any other callback.
-// This is the moment at which a rejected promise counts as unhandled.
-func (l *Loop) AfterDrain(fn func()) { l.queueTask("Loop.AfterDrain", &l.afterTicks, fn) }
-
 func (l *Loop) queueTask(method string, ring *queue.Ring[inbox.Task], fn func()) {
 	l.check(method)
 	mustBeFunc(method, fn == nil)

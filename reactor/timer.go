@@ -103,7 +103,7 @@ func (t *Timer) setUnref(method string, unref bool) {
 	t.unref = unref
 }
 
-// change is what to add to a count of things for which a condition holds.
+// change returns 1 if a condition has become true, -1 if it has become false, and otherwise 0.
 func change(before, after bool) int {
 	switch {
 	case before == after:

@@ -35,7 +35,7 @@ type handshake struct {
 
 	counted  bool // against WithMaxHandshakes
 	stepping bool // from being queued for a step until its outcome is known
-	overdue  bool // the time ran out while it was we who kept the peer waiting
+	overdue  bool // the time ran out while a step was waiting or running
 }
 
 func (c *Conn) beginHandshake(config *tls.Config, secured func()) {
@@ -85,7 +85,7 @@ func (h *handshake) advance() {
 		h.counted = true
 		q.inFlight++
 		h.explainMistake()
-		if c.loop.shutdown.active { // it may have been hurried while it was silent
+		if c.loop.shutdown.active { // the shutdown may have shortened the timeout while the client was silent
 			h.timeout.arm(c.config.HandshakeTimeout)
 		}
 	}
@@ -170,7 +170,8 @@ func (h *handshake) stepped(progress tlsengine.Progress, took time.Duration) {
 	}
 }
 
-// checkTimeout blames only a peer that we are waiting for, or a callback of the config that has not returned.
+// checkTimeout fails the handshake if we are waiting for the peer, or a callback of the config has not returned.
+// If a step is merely waiting in the queue, the delay is ours, so the time is extended.
 func (h *handshake) checkTimeout() {
 	c := h.session.conn
 	c.lastLook(1)

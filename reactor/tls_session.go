@@ -28,7 +28,7 @@ type session struct {
 	handshake *handshake   // nil once it is over
 	wire      buffer.Queue // what the socket is to send
 	records   buffer.Input // the start of a record
-	charged   int          // what the account has been told of the memory that does not come from the pool
+	charged   int          // its memory outside the pool, as counted in the account
 
 	closeNotify int // the size of ours, once it is on the wire
 	established bool
@@ -75,7 +75,7 @@ func (s *session) dropInput() {
 	s.charge(0)
 }
 
-// charge sets what the account is told.
+// charge sets how much memory outside the pool the account counts for the session.
 func (s *session) charge(size int) {
 	if size != s.charged {
 		s.conn.loop.account.Charge(size - s.charged)
@@ -83,7 +83,7 @@ func (s *session) charge(size int) {
 	}
 }
 
-// Write takes records from the engine, which cannot be told to wait.
+// Write takes records from the engine. It accepts them all, since crypto/tls cannot retry a write.
 func (s *session) Write(p []byte) (int, error) {
 	l := s.conn.loop
 	s.wire.Write(&l.account.Pool, p)

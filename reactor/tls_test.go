@@ -287,3 +287,24 @@ func TestBytesAfterStartTLSAreTheHandshakeAndNeverACommand(t *testing.T) {
 		})
 	}
 }
+
+func TestSmallWritesOfATurnLeaveInOneSendOfFullRecords(t *testing.T) {
+	r, p := onKernel(t), new(probe)
+	server, client := tlsConfigs(t, tls.VersionTLS13)
+	server = server.Clone()
+	server.DynamicRecordSizingDisabled = true // or crypto/tls makes a session's first records small
+	other := tls.Client(r.pair(p, reactor.ConnConfig{TLS: server, WriteBuffer: 1 << 20}), client)
+	r.shakeHands(other, p)
+	r.requireIdle()
+
+	const record, overhead = 16 << 10, 22
+	sent, sends, written := noise(3*record), r.kernel.sends, r.Stats().BytesWritten
+	for i, rest := 0, sent; rest != ""; i++ {
+		n := min([]int{9, 100, 9, 3000}[i%4], len(rest)) // the largest is shared, and the others are copied
+		p.write(t, rest[:n])
+		rest = rest[n:]
+	}
+	r.expect(other, sent)
+	assert.Equal(t, 1, r.kernel.sends-sends)
+	assert.EqualValues(t, 3*(record+overhead), r.Stats().BytesWritten-written)
+}

@@ -10,13 +10,13 @@ import (
 )
 
 // A layer stands between a connection's socket and its input and output, as TLS does. A plain socket
-// has none, and so pays for no interface call. This file is all that tells the two forms apart.
+// has none, and so pays for no interface call. This file has the code that differs between the two.
 type layer interface {
 	// listening reports whether it wants input while it negotiates.
 	listening() bool
 	// resume does what had to wait until no callback was in progress.
 	resume()
-	// hurry says that the loop is shutting down, and a silent peer is not to be waited for long.
+	// hurry shortens the wait for a silent peer, because the loop is shutting down.
 	hurry()
 
 	// receive takes bytes from the socket, and receiveEOF its orderly end.
@@ -111,7 +111,8 @@ func (c *Conn) receive() int {
 
 func (c *Conn) receivedNothing(err error) {
 	switch layer := c.layer(); {
-	// A send has used up the socket's error. It is EPIPE if the peer had finished before it left.
+	// A send has taken the socket's error, so a read shows only the end. That is a real EOF only
+	// if the error was EPIPE, which means that the peer had finished sending before it reset.
 	case c.state == broken && (err != nil || !errors.Is(c.extra.cause, syscall.EPIPE)):
 		c.endInput(flow.Lost)
 	case err == nil && layer != nil:

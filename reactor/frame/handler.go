@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 const defaultLimit = 1 << 20
@@ -82,7 +83,7 @@ func (f *framer) OnEOF(c *reactor.Conn, rest []byte) {
 		f.fail(c, err)
 		return
 	}
-	c.DeferEOF()
+	seam.DeferEOF(c)
 	f.deliver(c, msg)
 }
 

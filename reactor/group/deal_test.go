@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -163,4 +164,44 @@ func TestClientThatWasDealtToALoopThatNeverRunsIsClosed(t *testing.T) {
 			assert.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 		}
 	})
+}
+
+// choosy echoes, and is evictable once it has been sent an "i".
+type choosy struct{ echo }
+
+func (h choosy) OnData(c *reactor.Conn, data []byte) int {
+	c.SetEvictable(data[0] == 'i')
+	return h.echo.OnData(c, data)
+}
+
+func TestNewcomerEvictsAnIdleClientOfAnyLoop(t *testing.T) {
+	const loops = 4
+	for _, waits := range []bool{false, true} {
+		for idle := range loops {
+			synctest.Test(t, func(t *testing.T) {
+				r := newVirtualRigOf(t, loops)
+				r.listen(choosy{}, &reactor.ListenConfig{MaxConns: 1, SurplusWaits: waits})
+				r.start(t.Context())
+				ask := func(text string) net.Conn {
+					c, err := r.connect(r.network, r.addr)
+					require.NoError(t, err)
+					t.Cleanup(func() { _ = c.Close() })
+					require.NoError(t, c.SetDeadline(time.Now().Add(patience)))
+					_, err = io.WriteString(c, text)
+					require.NoError(t, err)
+					_, err = c.Read([]byte{0})
+					require.NoError(t, err)
+					return c
+				}
+				var clients []net.Conn
+				for i := range loops {
+					clients = append(clients, ask(map[bool]string{true: "i", false: "b"}[i == idle]))
+				}
+				ask("b")
+				_, err := clients[idle].Read([]byte{0})
+				assert.ErrorIs(t, err, io.EOF)
+				assert.Equal(t, loops, r.Stats().Conns)
+			})
+		}
+	}
 }

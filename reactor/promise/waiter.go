@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // state is the part of a promise that does not depend on the type of its value.
@@ -109,7 +110,7 @@ func (s *state) updateDemand() {
 func (s *state) finish(err error) {
 	s.settled, s.err, s.onDemand = true, err, nil
 	if err != nil && !s.handled {
-		s.loop.AfterDrain(s.reportIfUnhandled)
+		seam.Inside(s.loop).AfterDrain(s.reportIfUnhandled)
 	}
 	for w := s.first; w != nil; w = s.first {
 		w.unlink()

@@ -98,7 +98,7 @@ func (c *Conn) deliverNext() {
 		d.Local = c.only
 	}
 	kept := min(len(d.Data), c.maxPacket)
-	defer c.loop.AfterDrain(c.next) // also after runtime.Goexit
+	defer seam.Inside(c.loop).AfterDrain(c.next) // also after runtime.Goexit
 	c.deliver(Packet{Data: d.Data[:kept:kept], From: d.Peer, Truncated: len(d.Data) > kept, Local: d.Local})
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/evloop/evloop/reactor/http1/internal/h1"
 	"github.com/evloop/evloop/reactor/http1/internal/h2"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // A member is one connection of a pool. It is the connection's handler until that is open, and then its link's
@@ -124,7 +125,7 @@ func (m *member) isAlive(t *Trip) bool {
 	if !m.idle || (t.idempotent || m.shared) && m.pool.origin.client.now()-m.idleSince < justNow {
 		return true
 	}
-	if m.conn.AbortUnlessQuiet() {
+	if seam.AbortUnlessQuiet(m.conn) {
 		return true
 	}
 	m.leave()

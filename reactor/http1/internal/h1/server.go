@@ -6,6 +6,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 const (
@@ -89,7 +90,7 @@ func orZero(d time.Duration) time.Duration {
 // OnTakeOver implements [reactor.Handler].
 func (c *Conn) OnTakeOver(rc *reactor.Conn) {
 	c.OnOpen(rc)
-	if rc.InputEnded() || c.stopping() {
+	if seam.InputEnded(rc) || c.stopping() {
 		c.regulate()
 	}
 }
@@ -177,7 +178,7 @@ func (c *Conn) regulate() {
 }
 
 func (c *Conn) regulateNow() {
-	if c.first == nil && (c.state == ending || c.rc.InputEnded()) {
+	if c.first == nil && (c.state == ending || seam.InputEnded(c.rc)) {
 		c.close()
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 const (
@@ -141,7 +142,7 @@ func (c *Conn) OnTimeout(*reactor.Conn) {
 	case c.rc.Undelivered() > 0: // The write timeout watches over that.
 	case c.state == fresh:
 		c.refuse(c.newStream(), nil, message.ErrSlowHeader)
-	case c.rc.InputEnded() || c.first == nil && c.reading == nil:
+	case seam.InputEnded(c.rc) || c.first == nil && c.reading == nil:
 		c.close()
 	default: // A reply may take as long as it likes, and the loop need not wake for it.
 		c.untimed = true

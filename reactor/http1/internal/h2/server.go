@@ -10,6 +10,7 @@ import (
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 const (
@@ -67,7 +68,7 @@ func (c *serverConn) OnOpen(rc *reactor.Conn) {
 	if rc.ShuttingDown() {
 		c.leave()
 	}
-	if rc.InputEnded() {
+	if seam.InputEnded(rc) {
 		c.OnEOF(rc, nil)
 	}
 }
