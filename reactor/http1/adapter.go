@@ -35,7 +35,9 @@ type AdapterConfig struct {
 // on the [Response] beforehand are in the writer's Header. A shutdown waits for h within its grace.
 //
 // The request's Body is streamed behind a route or other [Streaming] handler, for a gRPC call, and when
-// [Config.StreamBody] says so. Otherwise h runs when the whole body has arrived.
+// [Config.StreamBody] says so. Otherwise h runs when the whole body has arrived. Any client can say that its request
+// is a gRPC call, so [Config.MaxBody] still applies to a body that is streamed for that reason alone, unless h is
+// a *grpc.Server or has begun a gRPC reply.
 //
 // A reply to HEAD is complete at the first Flush, or after 32 KiB of body. The context then ends, and Write returns
 // [http.ErrBodyNotAllowed].
@@ -48,11 +50,17 @@ func Adapt(h http.Handler, cfg *AdapterConfig) Handler {
 	resolve(&limits.MaxWaiting, 16<<10, math.MaxInt32)
 	resolve(&limits.WaitTimeout, 10*time.Second, never)
 	a := adapter.New(h, adapter.Limits(limits))
+	_, isGRPC := h.(interface{ GracefulStop() }) // That is a method of *grpc.Server.
 	return relaying(func(w *Response, _ *Request) {
-		if x := w.handle().Use("http1.Adapt's Handler"); x != nil {
-			reactor.Attribute(x.Loop(), h)
-			a.Serve(x)
+		x := w.handle().Use("http1.Adapt's Handler")
+		if x == nil {
+			return
 		}
+		if isGRPC {
+			x.ConfirmCall()
+		}
+		reactor.Attribute(x.Loop(), h)
+		a.Serve(x)
 	}).serve
 }
 

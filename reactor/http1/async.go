@@ -25,15 +25,24 @@ func Async(fn func(*promise.Task, *Response, *Request) error) Handler {
 		if x == nil {
 			return
 		}
+		x.PassOn() // The caller may be another task.
 		x.Defer()
 		reactor.Attribute(x.Loop(), fn)
 		handlers, workDone := x.Handlers(), x.Work()
 		promise.Async(x.Context(), x.Loop(), func(task *promise.Task) (none struct{}, _ error) {
-			defer workDone()
-			if err := fn(task, w, r); err != nil {
+			returned := false
+			defer func() {
+				if !returned && !x.Ended() {
+					x.Defer() // The panic may be from inside Continue, and the reply must wait for taskFailed.
+				}
+				workDone()
+			}()
+			err := fn(task, w, r)
+			returned = true
+			if err != nil {
 				return none, err
 			}
-			if passedOn := x.Handlers() != handlers || x.Delegated(); !passedOn {
+			if passedOn := x.Handlers() != handlers || x.Owner() != nil; !passedOn {
 				w.End()
 			}
 			return none, nil

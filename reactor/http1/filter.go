@@ -26,6 +26,7 @@ type ReplyHead struct {
 //
 // Close is called when the body is complete, and never for a reply that is cut off: free resources in
 // [Response.OnDone]. An error or a panic gives up on the reply as [Response.Abort] does, and is reported.
+// A filter and its writer may also call Abort or [Response.Refuse], even if the handler has ended the reply.
 type Filter func(head *ReplyHead, out io.Writer) io.WriteCloser
 
 // Filter has the reply pass through f. Call it before the reply is flushed, which is usually before the next handler

@@ -5,7 +5,6 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
-	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/internal/routing"
 )
 
@@ -48,15 +47,6 @@ func (h Handler) isStreaming() bool {
 
 func (h Handler) isRelaying() bool { return codeOf(h) == relayingCode || codeOf(h) == proxyCode }
 
-// earlyFor returns the rule for when h, as a server's own handler, runs before the body has arrived.
-// A relaying handler is given whole bodies there, so that MaxBody protects it. But a gRPC call could never be whole.
-func earlyFor(h Handler) func(*message.Head) bool {
-	streams, relays := h.isStreaming(), h.isRelaying()
-	return func(head *message.Head) bool {
-		return streams || relays && head.Proto == message.HTTP2 && head.IsGRPC()
-	}
-}
-
 // Continue passes the request on to next, now or after a wait, just as if the server had called next itself.
 // So the reply ends when next returns, unless next defers it, and a panic gives 500. If the body is still to come and
 // next needs it whole, next runs when it has arrived. Continue does nothing if the client has left.
@@ -64,11 +54,13 @@ func earlyFor(h Handler) func(*message.Head) bool {
 // A handler that waits before it continues must have called [Response.Defer], or be made by [Async].
 func (w *Response) Continue(next Handler) {
 	x := w.handle().Use("http1.Response.Continue")
-	switch {
-	case x == nil:
-	case x.MayGather() && !next.isStreaming() && !next.isRelaying():
+	if x == nil {
+		return
+	}
+	x.PassOn()
+	if x.MayGather() && !next.isStreaming() && !next.isRelaying() {
 		x.Gather(next.serve)
-	default:
+	} else {
 		x.Continue(next.serve)
 	}
 }

@@ -29,8 +29,8 @@ func (r *Request) Body() []byte {
 func (r *Request) Trailers() iter.Seq2[string, string] { return r.exchange().Trailers().All() }
 
 // LimitBody gives this request its own limit on the size of its body, in place of [Config.MaxBody] and
-// [Config.MaxStreamedBody]. A larger body is refused with 413, at once if its size is known. To allow more than
-// the server does, call it from a [Streaming] handler, before the body is gathered.
+// [Config.MaxStreamedBody]. A larger body is refused with 413, at once if its size is known. A negative limit is none.
+// To allow more than the server does, call it from a [Streaming] handler, before the body is gathered.
 func (r *Request) LimitBody(limit int64) {
 	if x := r.handle().Use("http1.Request.LimitBody"); x != nil {
 		x.LimitBody(limit)

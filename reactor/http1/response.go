@@ -121,7 +121,7 @@ func (w *Response) End() {
 // Abort gives up on the reply. The client gets 500 if none of it has been sent. Otherwise it is cut off so that the
 // client can tell: an HTTP/1 connection closes, and an HTTP/2 stream is reset.
 func (w *Response) Abort() {
-	if x := w.handle().Use("http1.Response.Abort"); x != nil {
+	if x := w.handle().Spoil("http1.Response.Abort"); x != nil {
 		x.Fail(message.ErrHandler)
 	}
 }
@@ -131,7 +131,7 @@ func (w *Response) Abort() {
 // A reply that has begun to leave is cut off instead, as by Abort. Refuse panics unless status is from 200 to 999.
 func (w *Response) Refuse(status int, reason string) {
 	exchange.CheckStatus(status)
-	if x := w.handle().Use("http1.Response.Refuse"); x != nil {
+	if x := w.handle().Spoil("http1.Response.Refuse"); x != nil {
 		x.Refuse(&message.Refusal{Status: status, Reason: reason})
 	}
 }

@@ -26,7 +26,8 @@ func NewServer(l *reactor.Loop, h Handler, cfg *Config) *Server {
 		HeaderTimeout: c.HeaderTimeout, BodyTimeout: c.BodyTimeout, WriteTimeout: c.WriteTimeout, IdleTimeout: c.IdleTimeout,
 	}
 	exchanges := exchange.Config{
-		Early: earlyFor(h), MaxBody: c.MaxBody, MaxStreamedBody: c.MaxStreamedBody, TrustedProxies: slices.Clone(c.TrustedProxies),
+		Streams: h.isStreaming(), Relays: h.isRelaying(),
+		MaxBody: c.MaxBody, MaxStreamedBody: c.MaxStreamedBody, TrustedProxies: slices.Clone(c.TrustedProxies),
 		Handler: func(handle *exchange.Handle) {
 			reactor.AttributeRequest(l, h)
 			h((*Response)(handle), (*Request)(handle))

@@ -40,6 +40,7 @@ func (a *Adapter) Serve(x *exchange.Exchange) {
 		x.End()
 		return
 	}
+	x.PassOn() // The reply may have a delegate already, if the handler was called directly.
 	if !x.AdmitStream() {
 		return
 	}

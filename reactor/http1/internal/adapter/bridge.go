@@ -138,10 +138,13 @@ func (b *bridge) post(fn func(*exchange.Exchange)) {
 	}
 }
 
-// exchange runs on the loop. It returns the exchange, or nil if the reply is over.
+// exchange runs on the loop. It returns the exchange, or nil if the reply is over or is another handler's.
 func (b *bridge) exchange() *exchange.Exchange {
 	if b.exempt.Load() {
 		b.x.Exempt()
+	}
+	if b.x.Owner() != b {
+		return nil
 	}
 	return b.x.Handle().Open()
 }

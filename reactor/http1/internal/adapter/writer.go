@@ -38,6 +38,8 @@ func (w *responseWriter) WriteHeader(code int) {
 	switch {
 	case w.final != nil || w.err != nil:
 		return
+	case code == http.StatusSwitchingProtocols && w.bridge.request.head.Proto == message.HTTP2:
+		return // HTTP/2 has no such status, and Hijack says why.
 	case code == http.StatusSwitchingProtocols:
 	case code >= 100 && code < 200:
 		fields := interimFields(w.header)

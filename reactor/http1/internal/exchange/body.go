@@ -2,6 +2,8 @@ package exchange
 
 import (
 	"bytes"
+	"errors"
+	"math"
 	"net/http"
 
 	"github.com/evloop/evloop/reactor"
@@ -39,6 +41,9 @@ type inbound struct {
 	paused   bool
 	untimed  bool
 	broken   bool // the client has gone, so a pause would hold nobody back
+
+	// claimsCall says that the body is streamed only because the client calls it gRPC, which any client can do.
+	claimsCall bool
 }
 
 func (b *inbound) memory() int {
@@ -67,15 +72,38 @@ func (x *Exchange) Gather(then func(*Handle)) {
 	}
 }
 
-// AdmitStream settles that a body which is still to come is streamed. If that is too large, it refuses the
-// request and returns false.
+var errBodyTaken = errors.New("http1: a request was passed to a proxy or an adapted handler, " +
+	"but an earlier handler had already taken its streamed body")
+
+// AdmitStream is for a delegate that needs all of the body. It settles that one which is still to come is streamed.
+// If that is too large, or somebody else has had it, it refuses the request and returns false.
 func (x *Exchange) AdmitStream() bool {
-	if !x.Streamed() {
+	switch {
+	case !x.Streamed():
 		return true
+	case x.body.taker != nil:
+		x.server.loop.ReportError(errBodyTaken)
+		x.NoteCause(errBodyTaken)
+		x.Refuse(message.ErrHandler)
+		return false
 	}
+	return x.settleStream()
+}
+
+func (x *Exchange) settleStream() bool {
 	x.body.delivery = streamed
 	return x.withinLimit()
 }
+
+// ConfirmCall says that the delegate can serve gRPC, so that a call's body is not held to the limit on whole bodies.
+func (x *Exchange) ConfirmCall() {
+	if x.body != nil {
+		x.body.claimsCall = false
+	}
+}
+
+// answersCall reports whether the reply is that of a gRPC call.
+func (x *Exchange) answersCall() bool { return (&message.Head{Fields: x.reply.header}).IsGRPC() }
 
 // Streamed reports whether the body comes piece by piece.
 func (x *Exchange) Streamed() bool { return x.body != nil && x.body.delivery >= offered }
@@ -83,13 +111,16 @@ func (x *Exchange) Streamed() bool { return x.body != nil && x.body.delivery >= 
 // HasBody reports whether the request has a body, even an empty one.
 func (x *Exchange) HasBody() bool { return x.body != nil }
 
-// LimitBody gives the request a limit of its own, in place of the server's. It refuses a body that is known to be
-// larger, and then returns false.
+// LimitBody gives the request a limit of its own, in place of the server's. A negative one is none.
+// It refuses a body that is known to be larger, and then returns false.
 func (x *Exchange) LimitBody(limit int64) bool {
 	if !x.HasBody() {
 		return true
 	}
-	x.body.limit = limit + 1
+	if limit < 0 {
+		limit = math.MaxInt64
+	}
+	x.body.limit = min(limit, math.MaxInt64-1) + 1
 	return x.withinLimit()
 }
 
@@ -99,7 +130,7 @@ func (x *Exchange) withinLimit() bool {
 	switch {
 	case b.limit != 0:
 		limit = b.limit - 1
-	case x.Streamed():
+	case x.Streamed() && (!b.claimsCall || x.answersCall()):
 		limit = x.server.cfg.MaxStreamedBody
 	}
 	announced := int64(0)
@@ -150,7 +181,7 @@ func (x *Exchange) TakeBody(fn func(piece []byte, last bool)) {
 	switch {
 	case !x.Streamed():
 		x.callSoon(func() { fn(x.WholeBody(), true) })
-	case x.AdmitStream():
+	case x.settleStream():
 		x.body.taker = fn
 		x.invite()
 		x.regulateBody()
@@ -200,7 +231,7 @@ func (x *Exchange) timeBody() {
 	case x.Ended() || !x.wantsBody() || b.untimed || limit == stream.Never:
 		b.stopTimer()
 	case b.timer != nil || !b.caughtUp:
-	case x.Streamed() && x.head.IsGRPC():
+	case x.Streamed() && x.head.IsCall():
 		b.untimed = true
 	default:
 		b.timer = x.stream.Conn().Expect(limit, func() { x.refuseBody(message.ErrSlowBody) })

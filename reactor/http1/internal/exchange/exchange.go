@@ -73,8 +73,25 @@ func (x *Exchange) Delegate(d Delegate) { x.reply.deferred, x.outlives, x.owner 
 // Undelegate has the delegate told nothing more.
 func (x *Exchange) Undelegate() { x.owner, x.lent = nil, 0 }
 
-// Delegated reports whether the reply has a delegate.
-func (x *Exchange) Delegated() bool { return x.owner != nil }
+// Owner returns the reply's delegate, or nil.
+func (x *Exchange) Owner() Delegate { return x.owner }
+
+// PassOn goes before a handler gives the exchange to another. A delegate loses it, so that no two ever write one reply.
+func (x *Exchange) PassOn() {
+	if x.extra != nil {
+		x.extra.handlers++
+	}
+	if x.owner != nil {
+		x.takeBack()
+	}
+}
+
+func (x *Exchange) takeBack() {
+	x.dismissOwner(net.ErrClosed)
+	if b := x.body; b != nil && b.taker != nil {
+		b.taker, b.onTruncated = func([]byte, bool) {}, nil
+	}
+}
 
 // Handle returns what user code knows the exchange by.
 func (x *Exchange) Handle() *Handle { return x.handle }
@@ -96,9 +113,6 @@ func (x *Exchange) NoteCause(err error) {
 // panic costs only this reply. Inside another handler, both are left to the outermost.
 func (x *Exchange) Continue(handler func(*Handle)) {
 	x.reply.deferred = false
-	if x.extra != nil {
-		x.extra.handlers++
-	}
 	if x.running {
 		handler(x.handle)
 		return
@@ -146,10 +160,14 @@ func (x *Exchange) awaitEnd() {
 
 // Call runs one of the handler's callbacks, unless the reply is over. A panic costs only this reply.
 func (x *Exchange) Call(fn func()) {
-	defer func() { x.panicked(recover()) }()
 	if !x.Ended() {
-		fn()
+		x.guard(fn)
 	}
+}
+
+func (x *Exchange) guard(fn func()) {
+	defer func() { x.panicked(recover()) }()
+	fn()
 }
 
 // callSoon is Call as a callback of its own.
@@ -207,6 +225,9 @@ func (x *Exchange) fail(why *message.Refusal) {
 		x.cut()
 		return
 	}
+	if x.inFilter() {
+		x.extra.filters = nil // Their head is no longer the reply's.
+	}
 	x.dropReply(why)
 	x.reply.restart()
 	x.reply.setStatus(why.Status)
@@ -228,7 +249,7 @@ func (x *Exchange) cut() {
 func (x *Exchange) abandon(cause error) {
 	if !x.Ended() {
 		x.outlives = true
-		x.more().abort(x.server.loop, cause)
+		x.abort(cause)
 	}
 	x.dismissOwner(cause)
 }

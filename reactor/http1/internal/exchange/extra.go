@@ -24,9 +24,10 @@ type extra struct {
 	interims  []interim
 	takeOver  func(c *reactor.Conn, sentAhead string)
 	headShown bool // the filters have seen the head
+	inFilter  bool // one of them is running
 	headless  bool // takeOver gets the connection with no head sent
 
-	handlers int // how often Continue has been called
+	handlers int // how often PassOn has been called
 	workers  int // how many goroutines or tasks are still at work on the request
 
 	aborted error    // why the reply became impossible
@@ -67,21 +68,29 @@ func (x *Exchange) AddOnAbort(fn func(error)) {
 	e := x.more()
 	e.onAbort = append(e.onAbort, fn)
 	if e.aborted != nil {
-		e.abort(x.server.loop, e.aborted)
+		x.abort(e.aborted)
 	}
 }
 
-func (e *extra) abort(loop *reactor.Loop, cause error) {
+// abort ends the context, and has the OnAbort functions called soon.
+func (x *Exchange) abort(cause error) {
+	e := x.more()
 	e.aborted = cause
-	for _, fn := range e.onAbort {
-		loop.NextTick(func() {
-			reactor.AttributeRequest(loop, fn)
-			fn(cause)
-		})
+	if len(e.onAbort) > 0 {
+		x.server.loop.NextTick(x.tellAborted)
 	}
-	e.onAbort = nil
 	if e.cancel != nil {
 		e.cancel(cause)
+	}
+}
+
+// tellAborted calls the OnAbort functions that are due.
+func (x *Exchange) tellAborted() {
+	for e := x.extra; e.aborted != nil && len(e.onAbort) > 0; {
+		fn := e.onAbort[0]
+		e.onAbort = e.onAbort[1:]
+		reactor.AttributeRequest(x.server.loop, fn)
+		x.guard(func() { fn(e.aborted) })
 	}
 }
 

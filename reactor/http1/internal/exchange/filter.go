@@ -55,7 +55,7 @@ func (x *Exchange) filtering() *filtering {
 // writes of one callback are flushed together. Only the start of a whole body follows at once, which is usually all.
 func (x *Exchange) runFilters() {
 	e := x.extra
-	if x.progress >= sent || x.Drafting() || x.reply.life == cutOff || x.running && x.Ended() {
+	if x.progress >= sent || x.Drafting() || x.reply.life == cutOff || x.running && x.Ended() || e.inFilter {
 		return
 	}
 	if len(e.filters) > 0 {
@@ -66,6 +66,8 @@ func (x *Exchange) runFilters() {
 	}
 	x.filterSoon()
 }
+
+func (x *Exchange) inFilter() bool { return x.extra != nil && x.extra.inFilter }
 
 // guardFilters runs step, and gives up on the reply if a filter fails or panics.
 func (x *Exchange) guardFilters(step func() error) {
@@ -80,7 +82,9 @@ func (x *Exchange) guardFilters(step func() error) {
 		if err != nil && x.progress != closed {
 			x.Break(err)
 		}
+		x.extra.inFilter = false
 	}()
+	x.extra.inFilter = true
 	err = step()
 }
 
@@ -93,14 +97,17 @@ func (x *Exchange) filterHead() error {
 	if length, stated := x.bodyLength(); stated {
 		head.Length = length
 	}
-	switching, filters := head.Status == http.StatusSwitchingProtocols, e.filters
-	e.filters, e.headShown = nil, true
+	switching := head.Status == http.StatusSwitchingProtocols
+	e.headShown = true
 
 	var writers []io.WriteCloser
 	var last *link
-	for _, filter := range slices.Backward(filters) {
+	for _, filter := range slices.Backward(e.filters) {
 		out := new(link)
 		writer := filter(&head, out)
+		if e.filters == nil || x.progress == closed { // The filter has given up on the reply.
+			return nil
+		}
 		if writer == nil {
 			continue
 		}
@@ -109,9 +116,7 @@ func (x *Exchange) filterHead() error {
 		}
 		writers, last, head.Length = append(writers, writer), out, message.UnknownLength
 	}
-	if x.progress != unsent || r.life == cutOff { // A filter has given up on the reply.
-		return nil
-	}
+	e.filters = nil // Only now may the head leave.
 	if !switching {
 		CheckStatus(head.Status)
 		r.setStatus(head.Status)

@@ -40,6 +40,14 @@ func (h *Handle) Use(method string) *Exchange {
 	return x
 }
 
+// Spoil is Use for a method that gives up on the reply. A filter may do that even if the handler has ended it.
+func (h *Handle) Spoil(method string) *Exchange {
+	if x := h.x; x != nil && x.inFilter() && x.progress < sent {
+		return x
+	}
+	return h.Use(method)
+}
+
 // Late is Use for a method that also works when the reply is over. It never returns nil.
 func (h *Handle) Late(method string) *Exchange {
 	x := h.x

@@ -96,6 +96,7 @@ func (x *Exchange) report() {
 		s.stats.Record(x.pattern, outcome.Status, outcome.Duration)
 	}
 	if e := x.extra; e != nil {
+		x.tellAborted() // if their tick has not come yet
 		if e.cancel != nil {
 			e.cancel(outcome.Err)
 		}
@@ -113,7 +114,10 @@ func (x *Exchange) report() {
 	}
 	// Whoever keeps the handle can read the request, and needs nothing else.
 	e := x.more()
-	e.onDrain, e.onAbort, e.onShutdown, e.onDone, e.filters = nil, nil, nil, nil, nil
+	e.onDrain, e.onShutdown, e.onDone, e.filters = nil, nil, nil, nil
+	if e.aborted == nil { // Otherwise an OnDone function may have added one, which is still to be called.
+		e.onAbort = nil
+	}
 	e.outcome, e.conn = new(outcome), x.stream.Conn()
 	x.reply.header, x.reply.trailers, x.reply.body = nil, nil, queue{}
 	x.releaseStream()

@@ -14,6 +14,7 @@ type queue struct {
 	first int   // how many of parts have
 	size  int64 // of all that is left
 	held  int   // the memory that the parts hold
+	spent int   // and what the first one no longer needs, but cannot free before its end
 }
 
 // A part is a string or a range of a file.
@@ -28,7 +29,7 @@ func (q *queue) empty() bool { return q.from == len(q.bytes) && q.first == len(q
 // buffered returns how much of the queue is in memory.
 func (q *queue) buffered() int { return len(q.bytes) - q.from + q.held }
 
-func (q *queue) memory() int { return cap(q.bytes) + q.held }
+func (q *queue) memory() int { return cap(q.bytes) + q.held + q.spent }
 
 func (q *queue) add(buffers *pool, p []byte) {
 	if len(q.bytes)+len(p) > cap(q.bytes) {
@@ -71,7 +72,7 @@ func (q *queue) compact() {
 func (q *queue) share() {
 	if len(q.parts) == 0 {
 		text := unsafe.String(&q.bytes[q.from], len(q.bytes)-q.from)
-		*q = queue{parts: []part{{text: text}}, size: q.size, held: len(text)}
+		*q = queue{parts: []part{{text: text}}, size: q.size, held: len(text), spent: cap(q.bytes) - len(text)}
 	}
 }
 
@@ -115,7 +116,7 @@ func (q *queue) takeFile() *fileRange {
 
 func (q *queue) dropFrontPart() {
 	q.parts[q.first] = part{}
-	q.first++
+	q.first, q.spent = q.first+1, 0
 }
 
 // front returns what comes next, as bytes or as text. It returns neither if the queue is empty, or if a file has to
@@ -152,7 +153,7 @@ func (q *queue) discard(x *Exchange, n int) {
 	case p == nil:
 		q.from += n
 	case p.file == nil:
-		p.text, q.held = p.text[n:], q.held-n
+		p.text, q.held, q.spent = p.text[n:], q.held-n, q.spent+n
 		if p.text == "" {
 			q.dropFrontPart()
 		}

@@ -41,8 +41,9 @@ func (x *Exchange) beginBody() {
 	}
 	switch {
 	case x.Ended():
-	case b.delivery == streamed && !x.AdmitStream():
-	case b.delivery == streamed || cfg.Early(x.head):
+	case b.delivery == streamed && !x.settleStream():
+	case b.delivery == streamed || cfg.Streams || cfg.Relays && x.head.IsCall():
+		b.claimsCall = b.delivery != streamed && !cfg.Streams
 		x.regulateBody()
 		x.Continue(cfg.Handler)
 	default:

@@ -13,8 +13,11 @@ import (
 type Config struct {
 	// Handler answers a request.
 	Handler func(*Handle)
-	// Early says when Handler runs before the request's body has arrived.
-	Early func(*message.Head) bool
+	// Streams says that Handler runs before the request's body has arrived.
+	Streams bool
+	// Relays says that Handler can take a body either way. It is given whole bodies, so that MaxBody protects it.
+	// But a gRPC call could never be whole, so that is streamed, within MaxBody until [Exchange.ConfirmCall].
+	Relays bool
 	// StreamBody, which may be nil, says that a request's body is to be streamed whatever its handler.
 	StreamBody func(*Handle) bool
 	// OnDone, which may be nil, is told how each exchange ended.

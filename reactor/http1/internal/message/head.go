@@ -97,6 +97,11 @@ func (h *Head) IsGRPC() bool {
 	return len(kind) == len(grpc) || kind[len(grpc)] == '+' || kind[len(grpc)] == ';'
 }
 
+// IsCall reports whether a request can be a gRPC call whose messages are still to be made.
+func (h *Head) IsCall() bool {
+	return h.Proto == HTTP2 && !h.HasLength && h.Is(http.MethodPost) && h.IsGRPC()
+}
+
 // Size returns how many bytes the head refers to.
 func (h *Head) Size() int { return len(h.Method) + len(h.Target) + len(h.Host) + len(h.Fields) }
 

@@ -117,6 +117,9 @@ func (r *relay) tryNext() {
 		return
 	}
 	r.x.SetUpstream(u.name)
+	if u.at.H2C || u.at.Secure {
+		r.x.ConfirmCall()
+	}
 	r.address(u)
 	r.account()
 	if err := u.origin.Send(&r.trip); err != nil {
