@@ -247,7 +247,7 @@ func TestProxyAgreesWithHTTPUtil(t *testing.T) {
 	}
 }
 
-// Each row shows one thing under both proxies. docs/gateway.md has the same list.
+// Each row shows one thing under both proxies.
 func TestProxyDiffersFromHTTPUtilOnPurpose(t *testing.T) {
 	target := func(up, _ sighting) string { return up.Line }
 	status := func(_, down sighting) string { return down.Line }

@@ -83,6 +83,9 @@ func (m *Mux) Serve(w *http1.Response, r *http1.Request) {
 	switch v := m.decide(method, host, path); {
 	case v.route != nil:
 		routing.SetPattern(r, v.route.text)
+		if m.isAmbiguous(v.route, method, host, path) {
+			r.SetValue(routing.Ambiguous{}, true)
+		}
 		w.Continue(v.route.handler)
 	case v.status == http.StatusTemporaryRedirect:
 		redirect(w, r, v.location)

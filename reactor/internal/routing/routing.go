@@ -28,3 +28,7 @@ func MarkStreaming[Handler any](handler Handler) {
 
 // IsStreaming reports whether code has been marked.
 func IsStreaming(code uintptr) bool { return slices.Contains(streamingCode, code) }
+
+// Ambiguous is the key of a request's value. A router sets it if a server that reads %2F as a slash, or drops
+// ";a=b" from a segment, would find the path on a narrower route than the one that has matched.
+type Ambiguous struct{}

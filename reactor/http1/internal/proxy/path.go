@@ -13,6 +13,7 @@ import (
 var (
 	errDotSegment   = errors.New(`the path must not have a "." or ".." segment`)
 	errBackslash    = errors.New("a backslash in the path must be written as %5C")
+	errAmbiguous    = errors.New("an escaped slash or a semicolon leaves it unclear which route the path is on")
 	errEmptySegment = errors.New("the path has a segment with no name")
 )
 
@@ -28,7 +29,7 @@ func pathOf(target []byte) []byte {
 func isOrdinaryPath(path []byte) bool {
 	var before byte
 	for _, b := range path {
-		if b == '%' || b == '\\' || before == '/' && (b <= '/' || b == ';') {
+		if b == '%' || b == '\\' || b == ';' || before == '/' && b <= '/' {
 			return false
 		}
 		before = b

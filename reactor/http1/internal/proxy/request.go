@@ -7,6 +7,7 @@ import (
 	"github.com/evloop/evloop/reactor/http1/internal/client"
 	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
+	"github.com/evloop/evloop/reactor/internal/routing"
 )
 
 // This file is the half of a relay that takes the request to the upstream. Nothing is passed on as it
@@ -82,6 +83,10 @@ func (r *relay) admitPath() bool {
 		r.refusePath(err)
 		return false
 	}
+	if r.x.Value(routing.Ambiguous{}) != nil {
+		r.refusePath(errAmbiguous)
+		return false
+	}
 	merged := mergeSlashes(r.out.target)
 	if merged == nil || keepSlashes {
 		return true
@@ -155,7 +160,7 @@ func (r *relay) rewrite() bool {
 		return false
 	}
 	out.method, out.target = append(out.method[:0], req.Method...), out.target[:0]
-	if !strings.HasPrefix(req.Target, "/") && req.Target != "*" {
+	if !strings.HasPrefix(req.Target, "/") && (req.Target != "*" || req.Method != http.MethodOptions) {
 		out.target = append(out.target, '/')
 	}
 	out.target = client.AppendTarget(out.target, req.Target)
