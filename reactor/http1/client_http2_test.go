@@ -273,3 +273,15 @@ func TestShutdownWaitsForCallsOnASharedConnection(t *testing.T) {
 		assert.NoError(t, <-c.stopped)
 	})
 }
+
+func TestAServerMayAskForHTTP1(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		const http11Required = 0xd
+		call := c.do(ClientRequest{Method: "POST", URL: c.h2c(), Body: []byte("abc")})
+		c.accept().speakHTTP2().numbers(resetFrame, 1, http11Required)
+		v := c.accept()
+		_, body := v.request()
+		v.send(sizedReply(body))
+		call.ok("abc")
+	})
+}

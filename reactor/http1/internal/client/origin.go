@@ -62,15 +62,15 @@ type Origin struct {
 	closed      bool
 	forgettable bool // it is one that calls share
 
-	general  pool
-	upgrades pool // HTTP/1.1 connections, for requests that switch protocols, if general may speak HTTP/2
+	general   pool
+	http1Only pool // for requests that need HTTP/1.1, such as upgrades, if general may speak HTTP/2
 }
 
 // NewOrigin returns an origin that shares no connection with any other.
 func (c *Client) NewOrigin(at Endpoint) *Origin {
 	o := &Origin{client: c, at: at}
 	o.general.init(o, at.H2C || at.Secure && !c.cfg.DisableHTTP2)
-	o.upgrades.init(o, false)
+	o.http1Only.init(o, false)
 	return o
 }
 
@@ -97,17 +97,18 @@ func (o *Origin) forgetSoon() {
 	}
 }
 
-func (o *Origin) unused() bool { return o.general.unused() && o.upgrades.unused() }
+func (o *Origin) unused() bool { return o.general.unused() && o.http1Only.unused() }
 
 // Send starts t, which must be idle. If it returns nil, t's receiver is told the outcome.
 func (o *Origin) Send(t *Trip) error {
-	t.pool, t.refusals, t.repeated = o.poolFor(t), refusals{}, false
+	t.refusals, t.repeated, t.needsHTTP1 = refusals{}, false, false
+	t.pool = o.poolFor(t)
 	return t.pool.send(t)
 }
 
 func (o *Origin) poolFor(t *Trip) *pool {
-	if t.Head.Upgrades && o.general.mayShare {
-		return &o.upgrades
+	if (t.Head.Upgrades || t.needsHTTP1) && o.general.mayShare {
+		return &o.http1Only
 	}
 	return &o.general
 }
@@ -117,5 +118,5 @@ func (o *Origin) poolFor(t *Trip) *pool {
 func (o *Origin) Close() {
 	o.closed = true
 	o.general.retireAll()
-	o.upgrades.retireAll()
+	o.http1Only.retireAll()
 }

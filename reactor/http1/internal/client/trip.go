@@ -68,6 +68,7 @@ type Trip struct {
 	upload     upload
 	refusals   refusals
 	repeated   bool // it has been sent again after a kept connection had lost it
+	needsHTTP1 bool // the server has said so
 
 	// A trip is in its pool's queue, or waits for a timer, or has a member that is dialing or carries it, or is idle.
 	pool   *pool

@@ -30,9 +30,16 @@ func WasLost(err error) bool {
 }
 
 // WasReset reports whether err is an HTTP/2 server's reset of one stream.
-func WasReset(err error) bool {
-	var reset interface{ ResetCode() uint32 }
-	return errors.As(err, &reset)
+func WasReset(err error) bool { return errors.As(err, new(streamReset)) }
+
+type streamReset interface{ ResetCode() uint32 }
+
+// asksForHTTP1 reports whether err is the reset with which a server, such as IIS, turns down a request that it can
+// only serve over HTTP/1.1 (RFC 9113, section 7).
+func asksForHTTP1(err error) bool {
+	const http11Required = 0xd
+	var reset streamReset
+	return errors.As(err, &reset) && reset.ResetCode() == http11Required
 }
 
 // Repeatable reports whether the request may be sent again, although a server may have acted on it.
@@ -40,11 +47,15 @@ func (t *Trip) Repeatable() bool { return t.idempotent && !t.upload.forgotten }
 
 // failed follows a stream of m that has closed with err. It sends the request again, or tells the receiver.
 func (t *Trip) failed(m *member, err error) {
+	intact := t.reached != Answered && !t.upload.forgotten
 	switch {
 	case stream.EndedByUs(err):
 		t.To.OnFailure(err, t.reached)
-	case errors.Is(err, stream.ErrUnprocessed) && t.reached != Answered && !t.upload.forgotten:
+	case errors.Is(err, stream.ErrUnprocessed) && intact:
 		t.resend(err)
+	case asksForHTTP1(err) && intact:
+		t.needsHTTP1 = true
+		t.sendAgain()
 	case errors.Is(err, stream.ErrNoReply) && t.mayBeStale():
 		t.repeat(m)
 	case errors.Is(err, stream.ErrCutShort):
@@ -95,9 +106,11 @@ func (t *Trip) resend(refusal error) {
 
 func (t *Trip) sendAgain() {
 	t.timer = nil
-	if o := t.pool.origin; o.forgettable { // It may have been forgotten during a wait.
-		t.pool = o.client.originAt(o.at).poolFor(t)
+	o := t.pool.origin
+	if o.forgettable { // It may have been forgotten during a wait.
+		o = o.client.originAt(o.at)
 	}
+	t.pool = o.poolFor(t)
 	if err := t.pool.send(t); err != nil {
 		t.To.OnFailure(err, Unsent)
 	}

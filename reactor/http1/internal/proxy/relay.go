@@ -145,7 +145,8 @@ func (r *relay) OnFailure(cause error, reached client.Progress) {
 		again = r.hasFallback()
 	case r.grpc && client.WasReset(cause):
 		// That is how a gRPC server ends a call whose deadline has passed, so it is an answer and no failure.
-		r.release().PassReset(err)
+		// The client's stream is reset with the same code.
+		r.release().HangUp(err)
 		return
 	case client.WasLost(cause):
 		again = r.mayRepeat()
