@@ -17,13 +17,13 @@ import (
 // A file with a damaged or incomplete block is refused, and so is a key that needs a passphrase.
 func TLSConfig(ctx context.Context, certFile, keyFile string) (*tls.Config, error) {
 	var current atomic.Pointer[tls.Certificate]
-	pair, err := loadPair(certFile, keyFile)
+	pair, err := LoadCertificate(certFile, keyFile)
 	if err != nil {
 		return nil, err
 	}
 	current.Store(pair)
 	OnHangup(ctx, func() {
-		pair, err := loadPair(certFile, keyFile)
+		pair, err := LoadCertificate(certFile, keyFile)
 		if err != nil {
 			slog.Error("evloop: the new certificate is bad, so the old one stays", "cert", certFile, "key", keyFile, "err", err)
 			return
@@ -34,7 +34,9 @@ func TLSConfig(ctx context.Context, certFile, keyFile string) (*tls.Config, erro
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil }}, nil
 }
 
-func loadPair(certFile, keyFile string) (*tls.Certificate, error) {
+// LoadCertificate reads a certificate chain and its private key once, as [TLSConfig] does.
+// It is for a server that has several, or decides itself when to read them again.
+func LoadCertificate(certFile, keyFile string) (*tls.Certificate, error) {
 	chain, err := readPEM(certFile, certificateKind)
 	if err != nil {
 		return nil, err

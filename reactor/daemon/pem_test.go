@@ -27,7 +27,7 @@ func loadText(t *testing.T, chain, key string) (certificates int, err error) {
 	certFile, keyFile := filepath.Join(t.TempDir(), "cert"), filepath.Join(t.TempDir(), "key")
 	require.NoError(t, os.WriteFile(certFile, []byte(chain), 0o600))
 	require.NoError(t, os.WriteFile(keyFile, []byte(key), 0o600))
-	pair, err := loadPair(certFile, keyFile)
+	pair, err := LoadCertificate(certFile, keyFile)
 	if err != nil {
 		return 0, err
 	}

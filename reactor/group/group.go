@@ -18,16 +18,18 @@ const maxLoops = 4096
 
 var errGoexit = errors.New("a callback called runtime.Goexit")
 
-// A Group is a fixed set of loops that start and end together. [Group.Loops], [Group.Shutdown] and
-// [Group.Stats] may be called from any goroutine; the other methods, from one at a time.
+// A Group is a fixed set of loops that start and end together. [Group.Loops], [Group.Shutdown], [Group.Stats] and
+// [Group.Change] may be called from any goroutine; the other methods, from one at a time.
 type Group struct {
-	loops   []*reactor.Loop
-	serving bool // Listen has succeeded
+	loops     []*reactor.Loop
+	serving   atomic.Bool       // Listen has succeeded
+	listeners [][]seam.Listener // for each address, that of each loop
 	// kernelSpreads says that the loops are on a real kernel, which may be able to spread the clients.
 	kernelSpreads bool
 
 	running       atomic.Bool
 	shutdownAsked atomic.Bool
+	changes       changes
 }
 
 // New returns a group of n loops, from 1 to 4,096. Loop i is made with options(i),
@@ -66,8 +68,9 @@ func (g *Group) Loops() []*reactor.Loop { return slices.Clone(g.loops) }
 // also shut down when one is stopped, since its share of the clients would wait for ever. What the
 // loops cut off at the end of the grace is summed into one [*reactor.ShutdownError].
 func (g *Group) Run(ctx context.Context) error {
-	if g.running.Swap(true) {
-		return reactor.ErrRunning
+	loopHasLeft, err := g.begin()
+	if err != nil {
+		return err
 	}
 	defer g.running.Store(false)
 	defer g.shutdownAsked.Store(false)
@@ -76,7 +79,7 @@ func (g *Group) Run(ctx context.Context) error {
 
 	oneIsDone := func(failed bool) {
 		// After Shutdown, the default grace must not cut short the one that was asked for.
-		if (failed || g.serving) && !g.shutdownAsked.Load() {
+		if (failed || g.serving.Load()) && !g.shutdownAsked.Load() {
 			shutDownAll()
 		}
 	}
@@ -95,6 +98,7 @@ func (g *Group) Run(ctx context.Context) error {
 			err := errGoexit
 			defer func() { ended <- err }()
 			defer seam.Inside(l).Leave()
+			defer loopHasLeft()
 			err = l.Run(ctx)
 		}()
 	}
@@ -160,6 +164,8 @@ func (g *Group) Close() error {
 	if g.running.Load() {
 		return reactor.ErrRunning
 	}
+	g.changes.mu.Lock()
+	defer g.changes.mu.Unlock()
 	var errs []error
 	for _, l := range g.loops {
 		errs = append(errs, l.Close())

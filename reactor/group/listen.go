@@ -2,6 +2,7 @@ package group
 
 import (
 	"net"
+	"slices"
 	"syscall"
 
 	"github.com/evloop/evloop/reactor"
@@ -9,7 +10,7 @@ import (
 	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
-// Listen serves one address on all loops, and returns it as bound. Call it before Run.
+// Listen serves one address on all loops, and returns it as bound. Call it before Run, or inside [Group.Change].
 //
 // setUp is called once for each loop, before Listen returns, and gives the function that makes the
 // handlers of that loop's connections. cfg is as for [reactor.Loop.Listen]; its MaxConns applies to
@@ -48,29 +49,54 @@ type opener func(l *reactor.Loop, newHandler func() reactor.Handler, first seam.
 
 // serve gives every loop a listener, or none.
 func (g *Group) serve(setUp func(*reactor.Loop) func() reactor.Handler, open opener) (net.Addr, error) {
-	if g.running.Load() {
+	if !g.mayChange() {
 		return nil, reactor.ErrRunning
 	}
 	var factories []func() reactor.Handler
-	for _, l := range g.loops {
-		if l.ShuttingDown() {
+	for i, l := range g.loops {
+		g.on(i, func() {
+			if !l.ShuttingDown() {
+				factories = append(factories, setUp(l))
+			}
+		})
+		if len(factories) <= i {
 			return nil, reactor.ErrClosed
 		}
-		factories = append(factories, setUp(l))
 	}
 	listeners := make([]seam.Listener, len(g.loops))
 	for i, l := range g.loops {
-		ln, err := open(l, factories[i], listeners[0])
+		var err error
+		g.on(i, func() { listeners[i], err = open(l, factories[i], listeners[0]) })
 		if err != nil {
-			for _, ln := range listeners[:i] {
-				_ = ln.Close()
-			}
+			g.closeAll(listeners[:i])
 			return nil, err
 		}
-		listeners[i] = ln
 	}
-	g.serving = true
+	g.serving.Store(true)
+	g.listeners = append(g.listeners, listeners)
 	return listeners[0].Addr(), nil
+}
+
+// CloseListener stops accepting at an address that [Group.Listen] has returned, or that of an adopted listener.
+// The connections that were accepted stay open. Call it before Run, or inside [Group.Change].
+// It returns [net.ErrClosed] if the group does not listen there.
+func (g *Group) CloseListener(addr net.Addr) error {
+	if !g.mayChange() {
+		return reactor.ErrRunning
+	}
+	at := slices.IndexFunc(g.listeners, func(listeners []seam.Listener) bool { return listeners[0].Addr().String() == addr.String() })
+	if at < 0 {
+		return net.ErrClosed
+	}
+	g.closeAll(g.listeners[at])
+	g.listeners = slices.Delete(g.listeners, at, at+1)
+	return nil
+}
+
+func (g *Group) closeAll(listeners []seam.Listener) {
+	for i, ln := range listeners {
+		g.on(i, func() { _ = ln.Close() }) // A shutdown may have closed it.
+	}
 }
 
 // share has l take turns with the other loops at the clients of first.

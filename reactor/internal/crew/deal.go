@@ -41,7 +41,7 @@ func NewSeat[L any](listener L, maxConns int) *Seat[L] {
 	return (&Seat[L]{table: new(table[L])}).Add(listener, maxConns)
 }
 
-// Add returns another seat for the socket of s. No loop may be running.
+// Add returns another seat for the socket of s. No loop may be using the seats meanwhile.
 func (s *Seat[L]) Add(listener L, maxConns int) *Seat[L] {
 	added := &Seat[L]{Listener: listener, table: s.table, maxConns: maxConns}
 	s.table.seats = append(s.table.seats, added)
