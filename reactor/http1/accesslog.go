@@ -62,6 +62,9 @@ func (a *AccessLog) Record(r *Request, o Outcome) {
 	if o.Status == 0 {
 		o.Status = statusClientLeft
 	}
+	if o.Start.IsZero() { // The request began before the server had a log.
+		o.Start = time.Now()
+	}
 	entry := newLogEntry(r, o)
 
 	a.mu.Lock()

@@ -16,6 +16,10 @@ type Upstream struct {
 	Weight int
 }
 
+// Validate returns the error that [OpenProxy] or [Proxy.SetUpstreams] would give for u. Any goroutine may call it,
+// so a program can check a file of settings before it changes anything.
+func (u Upstream) Validate() error { return proxy.Upstream(u).Validate() }
+
 // A HealthCheck is a GET that a proxy sends to each of its upstreams, on a new connection. A status of 2xx or 3xx
 // passes, and so does the 4xx with which a gRPC server says that it speaks nothing else.
 //
@@ -72,6 +76,13 @@ var proxyCode = codeOf(new(Proxy).Serve)
 func (p *Proxy) SetUpstreams(upstreams []Upstream) error {
 	p.inner.Loop().CheckGoroutine("http1.Proxy.SetUpstreams")
 	return p.inner.SetUpstreams(internalUpstreams(upstreams))
+}
+
+// SetConfig replaces the settings, as for [OpenProxy]. The upstreams keep their load and their health. New requests
+// get new connections, and the old ones close as their requests finish. After an error nothing has changed.
+func (p *Proxy) SetConfig(cfg *ProxyConfig) error {
+	p.inner.Loop().CheckGoroutine("http1.Proxy.SetConfig")
+	return p.inner.SetConfig(cfg.internal())
 }
 
 // Close ends the health checks and closes the idle connections. Requests in flight and upgraded connections go on to

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync"
 	"testing"
@@ -251,6 +252,9 @@ func TestABadListChangesNothing(t *testing.T) {
 			`"http://...@a": the URL`: {good, {URL: "http://user:secret@a"}},
 		} {
 			g.onLoop(func() { assert.ErrorContains(t, g.proxy.SetUpstreams(list), want) })
+			if list != nil {
+				assert.ErrorContains(t, list[1].Validate(), want)
+			}
 		}
 		assert.Equal(t, map[string]int{"a": 2}, g.tally(2, get("/")))
 		g.onLoop(func() {
@@ -291,5 +295,40 @@ func TestAProxysServeTakesUploadsAsTheyCome(t *testing.T) {
 		s.serve(Streaming(func(w *Response, _ *Request) { w.Continue(p.Serve) }), nil)
 		s.dial().send(requestText("POST", "/", "Content-Length: 10") + "half")
 		assert.Contains(t, b.accept().head(), "Content-Length: 10")
+	})
+}
+
+func TestNewSettingsKeepWhatIsKnownOfTheUpstreams(t *testing.T) {
+	withLiveGateway(t, "ab", ProxyConfig{Health: HealthCheck{Path: "/health"}}, func(t *testing.T, g *liveGateway) {
+		g.up["a"].say("")
+		pass(10 * time.Second)
+		slow := g.dial().send(get("/slow"))
+		synctest.Wait()
+		g.onLoop(func() {
+			assert.Error(t, g.proxy.SetConfig(&ProxyConfig{Health: HealthCheck{Path: "x"}}))
+			assert.NoError(t, g.proxy.SetConfig(&ProxyConfig{Health: HealthCheck{Path: "/health", Interval: time.Hour}}))
+		})
+		assert.Equal(t, map[string]int{"b": 4}, g.tally(4, get("/")))
+		slow.ok("b")
+		assert.Equal(t, 1, g.up["b"].conns())
+
+		g.up["a"].say(sizedReply("a"))
+		g.onLoop(func() { assert.NoError(t, g.proxy.SetConfig(nil)) })
+		assert.Equal(t, map[string]int{"a": 2, "b": 2}, g.tally(4, get("/")), "with no checks, none is unhealthy")
+	})
+}
+
+func TestAServersNewConfigReachesOpenConnections(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		server := NewServer(s.loop, func(w *Response, r *Request) { _, _ = w.WriteString(r.ClientIP().String()) }, nil)
+		s.run(server.NewHandler, nil)
+		c, request := s.dial(), get("/", "X-Forwarded-For: 192.0.2.1")
+		c.send(request).ok("127.0.0.1")
+		s.onLoop(func() {
+			server.SetConfig(&Config{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}})
+		})
+		c.send(request).ok("192.0.2.1")
+		s.onLoop(func() { server.SetConfig(&Config{DisableHTTP2: true}) })
+		c.send(request).ok("127.0.0.1")
 	})
 }

@@ -51,15 +51,21 @@ type Server struct {
 
 // NewServer returns a server, and makes it the one to which wires gives its streams.
 func NewServer(wires *stream.Server, cfg Config) *Server {
-	s := &Server{cfg: cfg, wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
+	s := &Server{wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
 	s.defaults.open(s.loop)
 	s.forgotten, s.finished = standIn(s, false), standIn(s, true)
 	s.reportTick = func() {
 		s.report()
 		s.reportDue = false
 	}
-	wires.Accept, wires.Timed = s.accept, cfg.OnDone != nil || s.stats != nil
+	wires.Accept = s.accept
+	s.SetConfig(cfg)
 	return s
+}
+
+// SetConfig replaces the server's Config.
+func (s *Server) SetConfig(cfg Config) {
+	s.cfg, s.wires.Timed = cfg, cfg.OnDone != nil || s.stats != nil
 }
 
 func (s *Server) accept(st stream.Served) stream.Exchange {

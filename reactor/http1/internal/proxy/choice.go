@@ -14,8 +14,6 @@ import (
 
 // This file has a relay's dealings with the balancer.
 
-var errClosed = errors.New("http1: the proxy is closed")
-
 // A choice is one request's search for an upstream, and its use of the one that has it now.
 type choice struct {
 	request balance.Request[*upstream]

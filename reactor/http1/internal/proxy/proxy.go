@@ -17,6 +17,8 @@ import (
 // MaxWeight is the largest weight of an upstream.
 const MaxWeight = 1_000_000
 
+var errClosed = fmt.Errorf("http1: the proxy is closed: %w", net.ErrClosed)
+
 // Config is http1.ProxyConfig, which documents it.
 type Config struct {
 	Client      client.Config
@@ -36,8 +38,26 @@ type Upstream struct {
 	Weight int
 }
 
+// Validate returns the error that a list would have for this upstream.
+func (given Upstream) Validate() error {
+	_, err := given.parse()
+	return err
+}
+
+func (given Upstream) parse() (*upstream, error) {
+	u, err := parseUpstream(given.URL)
+	if err == nil && (given.Weight < 0 || given.Weight > MaxWeight) {
+		err = fmt.Errorf("the weight must be from 1 to %d", MaxWeight)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("http1: upstream %q: %w", withoutUser(given.URL), err)
+	}
+	return u, nil
+}
+
 // A Proxy is what the requests to one group of upstreams share.
 type Proxy struct {
+	loop      *reactor.Loop
 	cfg       Config
 	client    *client.Client
 	upstreams balance.Balancer[*upstream]
@@ -47,13 +67,11 @@ type Proxy struct {
 
 // New returns a proxy on l.
 func New(l *reactor.Loop, upstreams []Upstream, cfg Config) (*Proxy, error) {
-	health, err := cfg.Health.resolved()
-	if err != nil {
+	p := &Proxy{loop: l}
+	p.upstreams.OnChange = p.follow
+	if err := p.SetConfig(cfg); err != nil {
 		return nil, err
 	}
-	cfg.Health = health
-	p := &Proxy{cfg: cfg, client: client.New(l, cfg.Client)}
-	p.upstreams.Checked, p.upstreams.OnChange = health.Path != "", p.follow
 	if err := p.SetUpstreams(upstreams); err != nil {
 		return nil, err
 	}
@@ -61,24 +79,38 @@ func New(l *reactor.Loop, upstreams []Upstream, cfg Config) (*Proxy, error) {
 }
 
 // Loop returns the loop that the proxy runs on.
-func (p *Proxy) Loop() *reactor.Loop { return p.client.Loop() }
+func (p *Proxy) Loop() *reactor.Loop { return p.loop }
+
+// SetConfig replaces the settings, or changes nothing and returns an error.
+func (p *Proxy) SetConfig(cfg Config) (err error) {
+	if p.closed {
+		return errClosed
+	}
+	cfg.Health, err = cfg.Health.resolved()
+	if err != nil {
+		return err
+	}
+	p.cfg, p.client, p.upstreams.Checked = cfg, client.New(p.loop, cfg.Client), cfg.Health.Path != ""
+	for _, m := range p.upstreams.Upstreams() {
+		m.Server.endUse()
+		p.follow(m) // It begins again, with the new settings.
+	}
+	return nil
+}
 
 // SetUpstreams replaces the list, or changes nothing and returns an error.
 func (p *Proxy) SetUpstreams(upstreams []Upstream) error {
 	switch {
 	case p.closed:
-		return fmt.Errorf("http1: the proxy is closed: %w", net.ErrClosed)
+		return errClosed
 	case len(upstreams) == 0:
 		return errors.New("http1: a proxy needs an upstream")
 	}
 	entries := make([]balance.Entry[*upstream], len(upstreams))
 	for i, given := range upstreams {
-		u, err := parseUpstream(given.URL)
-		if err == nil && (given.Weight < 0 || given.Weight > MaxWeight) {
-			err = fmt.Errorf("the weight must be from 1 to %d", MaxWeight)
-		}
+		u, err := given.parse()
 		if err != nil {
-			return fmt.Errorf("http1: upstream %q: %w", withoutUser(given.URL), err)
+			return err
 		}
 		entries[i] = balance.Entry[*upstream]{Name: u.identity(), Weight: cmp.Or(given.Weight, 1), Server: u}
 	}

@@ -75,8 +75,8 @@ var shownStates = [...]httpstats.State{balance.Up: httpstats.Up, balance.Out: ht
 
 // follow brings an upstream's connections, checks and reports into line with what the balancer says of it.
 func (p *Proxy) follow(m *member) {
-	u, state := m.Server, m.State()
-	inUse := state < balance.Draining && !p.closed
+	u := m.Server
+	inUse := m.State() < balance.Draining && !p.closed
 	switch {
 	case inUse && !u.inUse:
 		p.beginUse(m)
@@ -86,8 +86,8 @@ func (p *Proxy) follow(m *member) {
 	u.stats.SetLoad(m.Load())
 	switch {
 	case inUse:
-		u.stats.SetState(shownStates[state])
-		p.tellHealth(u, state != balance.Up)
+		u.stats.SetState(shownStates[m.State()])
+		p.tellHealth(u, m.State() != balance.Up)
 	case m.Load() > 0:
 		u.stats.SetState(httpstats.Draining)
 	default:
@@ -103,6 +103,8 @@ func (p *Proxy) beginUse(m *member) {
 	}
 	if p.upstreams.Checked {
 		u.checker = startChecker(p, m)
+	} else if m.State() == balance.Unhealthy { // There were checks once, and none will clear it now.
+		p.upstreams.NoteCheck(m, true)
 	}
 }
 
@@ -131,5 +133,6 @@ func (p *Proxy) tellHealth(u *upstream, out bool) {
 	if out {
 		cause = u.lastFailure
 	}
-	p.Loop().NextTick(func() { p.cfg.OnHealth(u.name, cause) })
+	hook := p.cfg.OnHealth
+	p.Loop().NextTick(func() { hook(u.name, cause) })
 }
