@@ -2,14 +2,16 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/evloop/evloop/reactor/http1"
 )
 
-// An accessLog is what -access-log names.
+// An accessLog is what -access-log names. It is nil without that flag.
 type accessLog struct {
 	*http1.AccessLog
 	path string
@@ -18,21 +20,25 @@ type accessLog struct {
 	file *os.File // nil for stdout
 }
 
-func openAccessLog(path string, stdout io.Writer) (*accessLog, error) {
-	if path == "-" {
-		return &accessLog{AccessLog: http1.NewAccessLog(stdout)}, nil
+func openAccessLog(o *options, stdout io.Writer) (*accessLog, error) {
+	newLog := http1.NewAccessLog
+	if o.jsonLog {
+		newLog = http1.NewJSONAccessLog
 	}
-	a := &accessLog{path: path}
-	a.AccessLog = http1.NewAccessLog(a)
+	if o.accessLog == "-" {
+		return &accessLog{AccessLog: newLog(stdout)}, nil
+	}
+	a := &accessLog{path: o.accessLog}
+	a.AccessLog = newLog(a)
 	if err := a.reopen(); err != nil {
-		return nil, err
+		return nil, o.flags.placeOf("access-log").blame(fmt.Errorf("-access-log: %w", err))
 	}
 	return a, nil
 }
 
 // reopen opens the file anew, so that it can be rotated. If that fails, the old file stays in use.
 func (a *accessLog) reopen() error {
-	if a.path == "" { // stdout
+	if a == nil || a.path == "" { // none, or stdout
 		return nil
 	}
 	a.mu.Lock() // Once the new file is there, no line goes to the old.
@@ -53,7 +59,10 @@ func (a *accessLog) Write(lines []byte) (int, error) {
 
 // close writes the last lines, but does not let a reader that is stuck keep the program from ending.
 func (a *accessLog) close(stderr io.Writer) {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	if a == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	if err := a.Flush(ctx); err != nil {
 		complain(stderr, err)

@@ -78,26 +78,9 @@ func complain(stderr io.Writer, err error) {
 	}, err.Error()))
 }
 
-// parseFlags prints help and returns flag.ErrHelp when asked, and prints nothing otherwise.
-func parseFlags(flags *flag.FlagSet, args []string, help string, stdout io.Writer) error {
-	flags.SetOutput(io.Discard)
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(stdout, help)
-		flags.SetOutput(stdout)
-		flags.PrintDefaults()
-		return err
-	case err != nil:
-		return usageError{err}
-	case flags.NArg() > 0:
-		return usageError{fmt.Errorf("unexpected argument %q; see evloop %s -h", flags.Arg(0), flags.Name())}
-	}
-	return nil
-}
-
 func version(args []string, stdout io.Writer) error {
 	const help = "Usage: evloop version\n\nPrints the module version and the Go release that this program was built from.\n"
-	if err := parseFlags(flag.NewFlagSet("version", flag.ContinueOnError), args, help, stdout); err != nil {
+	if err := newFlagSet("version").parseCommandLine(args, help, stdout); err != nil {
 		return err
 	}
 	info, ok := debug.ReadBuildInfo()

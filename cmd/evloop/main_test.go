@@ -52,6 +52,8 @@ func TestServeKeepsItsFlagsAndDefaults(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"-addr HOST:PORT": `"127.0.0.1:8080"`, "-loops N": "1", "-max-body BYTES": "16777216", "-max-memory BYTES": "536870912",
 		"-access-log FILE": "", "-cert FILE": "", "-dir DIR": "", "-hidden": "", "-http2": "true", "-inspect HOST:PORT": "", "-key FILE": "", "-proxy-protocol CIDR": "",
+		"-access-log-format FORMAT": "combined", "-trust CIDR": "", "-grace TIME": "5s",
+		"-header-timeout TIME": "10s", "-body-timeout TIME": "30s", "-write-timeout TIME": "30s", "-idle-timeout TIME": "1m15s",
 	}, defaults)
 }
 
@@ -109,6 +111,34 @@ func TestBadInputGivesOneLineThatNamesTheCause(t *testing.T) {
 		{"proxy|-route|a.test:80/=http://b.test", exitUsage, "no scheme or port"},
 		{"proxy|-route|/api/*=http://b.test", exitUsage, "no wildcard"},
 		{"proxy|-route|/%zz=http://b.test", exitUsage, "bad escape"},
+		{"serve|-loops|2|-loops|3", exitUsage, "-loops: it may be given only once"},
+		{"serve|-dir|.|-dir|..", exitUsage, "-dir: it may be given only once"},
+		{"serve|-http2|-http2=false", exitUsage, "only once"},
+		{"serve|-max-memory|1|-max-memory|2", exitUsage, "only once"},
+		{"serve|-addr|127.0.0.1:0|-addr|" + taken.Addr().String(), exitFailure, "address already in use"},
+		{"serve|-addr|https://127.0.0.1:0", exitUsage, "needs -cert and -key"},
+		{"serve|-addr|ftp://127.0.0.1:0", exitUsage, "http://HOST:PORT"},
+		{"serve|-grace|5", exitUsage, "with its unit"},
+		{"serve|-access-log-format|json", exitUsage, "needs -access-log"},
+		{"serve|-access-log-format|xml", exitUsage, "combined or json"},
+		{"proxy|-config|" + junk + "s", exitFailure, "-config: open"},
+		{"proxy|-config|" + junk, exitUsage, junk + `:1: unexpected argument "junk"`},
+		{"proxy|-to|http://127.0.0.1:1/,http://127.0.0.1:2/", exitUsage, "it is a list"},
+		{"proxy|-to|h2c://127.0.0.1:8080", exitUsage, "own address"},
+		{"proxy|-to|dir:" + junk, exitUsage, "not a directory"},
+		{"proxy|-to|spa:" + filepath.Dir(junk), exitUsage, "index.html"},
+		{"proxy|-to|dir:.|-to|http://127.0.0.1:1", exitUsage, "a folder shares it with nothing"},
+		{"proxy|-to|dir:.|-health|/=/up", exitUsage, "is to a folder"},
+		{"proxy|-to|dir:.|-health|/a|-health|/b", exitUsage, "only once"},
+		{"proxy|-to|dir:.|-health|up", exitUsage, "begins with a slash"},
+		{"proxy|-to|dir:.|-health-interval|0", exitUsage, "more than 0"},
+		{"proxy|-to|dir:.|-strip|/api", exitUsage, "there is no route /api"},
+		{"proxy|-to|dir:.|-sticky|cookie", exitUsage, "cookie:NAME"},
+		{"proxy|-to|dir:.|-weight|http://a.test=2", exitUsage, "no -to or -route has the URL"},
+		{"proxy|-to|dir:.|-header|X-Frame-Options DENY", exitUsage, "NAME: VALUE"},
+		{"proxy|-to|dir:.|-header|Content-Length: 1", exitUsage, "the proxy's own"},
+		{"proxy|-to|dir:.|-request-header|X-Real-IP: $remote_addr", exitUsage, "has a variable"},
+		{"proxy|-to|dir:.|-redirect-https", exitUsage, "needs -cert"},
 	} {
 		status, stdout, stderr := evloop(t, strings.Split(c.args, "|")...)
 		assert.Equal(t, c.status, status, c.args)

@@ -7,55 +7,117 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/evloop/evloop/reactor/http1"
 )
 
-// A proxyRoute is a part of the traffic, and the servers that share it.
-type proxyRoute struct {
-	host      string // as hostName gives it; empty for any
-	prefix    string // as cleanPath gives it
-	upstreams []string
+// A scope is the [HOST]/PREFIX that names a route.
+type scope struct {
+	host   string // as hostName gives it; empty for any
+	prefix string // as cleanPath gives it
 }
 
-func (r proxyRoute) takesAll() bool { return r.host == "" && r.prefix == "/" }
+func (s scope) String() string { return s.host + s.prefix }
 
-// A routeTable is in the order in which routes are tried: those with a host first, and longer prefixes before shorter.
-type routeTable []proxyRoute
+// everything is the scope of -to.
+var everything = scope{prefix: "/"}
 
-// add takes [HOST]/PREFIX=URL.
-func (t *routeTable) add(text string) error {
-	pattern, upstream, _ := strings.Cut(text, "=")
-	pattern, upstream = strings.TrimSpace(pattern), strings.TrimSpace(upstream)
-	host, prefix, slashed := strings.Cut(pattern, "/")
+func parseScope(text string) (scope, error) {
+	text = strings.TrimSpace(text)
+	host, prefix, slashed := strings.Cut(text, "/")
 	prefix, err := url.PathUnescape("/" + prefix)
 	switch site, siteErr := url.Parse("//" + host); {
-	case upstream == "":
-		return errors.New("the URL to pass requests on to is missing")
 	case !slashed:
-		return errors.New("it must be [HOST]/PREFIX=URL, with a slash even for an empty prefix")
+		return scope{}, errors.New("a route must be [HOST]/PREFIX=URL, with a slash even for an empty prefix")
 	case siteErr != nil || site.Host != host || site.Port() != "" || strings.HasSuffix(host, ":"):
-		return fmt.Errorf("the host %q must be a name or address, with no scheme or port", host)
-	case err != nil || strings.ContainsAny(pattern, "*?#"):
-		return errors.New("it must begin with a plain host and path, with no wildcard, query or bad escape")
+		return scope{}, fmt.Errorf("the host %q must be a name or address, with no scheme or port", host)
+	case err != nil || strings.ContainsAny(text, "*?#"):
+		return scope{}, errors.New("it must begin with a plain host and path, with no wildcard, query or bad escape")
 	}
-	route := proxyRoute{host: hostName(host), prefix: cleanPath(prefix)}
-	i, found := slices.BinarySearchFunc(*t, route, func(a, b proxyRoute) int {
+	return scope{host: hostName(host), prefix: cleanPath(prefix)}, nil
+}
+
+// A proxyRoute is a part of the traffic, and where it goes: to upstreams that share it, or to a folder.
+type proxyRoute struct {
+	scope
+	upstreams []upstreamFlag
+	folder    folder
+	routeRules
+}
+
+// An upstreamFlag is one -to, or the URL of one -route.
+type upstreamFlag struct {
+	http1.Upstream
+	at place
+}
+
+// A folder is what dir:DIR or spa:DIR names.
+type folder struct {
+	dir        string
+	singlePage bool
+}
+
+// A routeTable is in the order of precedence: routes with a host first, and longer prefixes before shorter.
+type routeTable []*proxyRoute
+
+func (t routeTable) takesAll() bool { return t[0].scope == everything }
+
+func (t routeTable) search(s scope) (int, bool) {
+	return slices.BinarySearchFunc(t, s, func(a *proxyRoute, b scope) int {
 		return cmp.Or(cmp.Compare(b.host, a.host), cmp.Compare(len(b.prefix), len(a.prefix)), cmp.Compare(a.prefix, b.prefix))
 	})
-	if !found {
-		*t = slices.Insert(*t, i, route)
+}
+
+// add takes [HOST]/PREFIX=URL.
+func (t *routeTable) add(text string, at place) error {
+	pattern, to, _ := strings.Cut(text, "=")
+	to = strings.TrimSpace(to)
+	if to == "" {
+		return errors.New("the URL to pass requests on to is missing")
 	}
-	(*t)[i].upstreams = append((*t)[i].upstreams, upstream)
-	return nil
+	s, err := parseScope(pattern)
+	if err != nil {
+		return err
+	}
+	i, found := t.search(s)
+	if !found {
+		*t = slices.Insert(*t, i, &proxyRoute{scope: s})
+	}
+	route := (*t)[i]
+	kind, dir, _ := strings.Cut(to, ":")
+	singlePage := strings.EqualFold(kind, "spa")
+	isFolder := singlePage || strings.EqualFold(kind, "dir")
+	switch {
+	case found && (isFolder || route.folder.dir != ""):
+		return fmt.Errorf("the route %s is given already, and a folder shares it with nothing", s)
+	case isFolder:
+		route.folder = folder{dir, singlePage}
+		return route.folder.check()
+	}
+	route.upstreams = append(route.upstreams, upstreamFlag{http1.Upstream{URL: to}, at})
+	return http1.Upstream{URL: to}.Validate()
+}
+
+const singlePageFile = "index.html"
+
+func (f folder) check() error {
+	if err := checkDir(f.dir); err != nil || !f.singlePage {
+		return err
+	}
+	_, err := os.Stat(filepath.Join(f.dir, singlePageFile))
+	return err
 }
 
 // find returns the index of the route for a request's host and unescaped path, or -1.
 func (t routeTable) find(host, path string) int {
 	host, path = hostName(host), cleanPath(path)
-	return slices.IndexFunc(t, func(r proxyRoute) bool {
+	return slices.IndexFunc(t, func(r *proxyRoute) bool {
 		rest, begins := strings.CutPrefix(path, r.prefix)
 		atBoundary := rest == "" || rest[0] == '/' || strings.HasSuffix(r.prefix, "/")
 		return begins && atBoundary && (r.host == "" || r.host == host)
@@ -103,12 +165,12 @@ func (t routeTable) checkNotAt(addr string) error {
 	own := localIP(cmp.Or(ownHost, "::"))
 	for _, route := range t {
 		for _, upstream := range route.upstreams {
-			u, err := url.Parse(upstream)
-			if err != nil || cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]) != ownPort {
+			u, err := url.Parse(upstream.URL)
+			if err != nil || cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443", "h2c": "80"}[u.Scheme]) != ownPort {
 				continue
 			}
 			if ip := localIP(u.Hostname()); ip.IsValid() && ip == own || ip.IsLoopback() && own.IsUnspecified() {
-				return usageError{fmt.Errorf("%s is the proxy's own address; listen on another", upstream)}
+				return upstream.at.misuse("%s is the proxy's own address; listen on another", upstream.URL)
 			}
 		}
 	}

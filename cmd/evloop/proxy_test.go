@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -46,9 +46,9 @@ func TestProxyRefusesWhatHasNoRouteOrIsTooLarge(t *testing.T) {
 func TestRequestTakesTheMostSpecificRoute(t *testing.T) {
 	var table routeTable
 	for _, route := range []string{
-		"/api=api", "/=rest", " Docs.Example./ = docs ", "/api/v2/=v2", "docs.example/a%20b=spaced", "[::1]/=six", "//api=api again",
+		"/api=api", "/=rest", " Docs.Example./ =docs ", "/api/v2/=v2", "docs.example/a%20b=spaced", "[::1]/=six", "//api=api again",
 	} {
-		require.NoError(t, table.add(route))
+		require.NoError(t, table.add(strings.Replace(route, "=", "=unix:", 1), ""))
 	}
 	for request, want := range map[string]string{
 		"a /":                      "rest",
@@ -67,14 +67,18 @@ func TestRequestTakesTheMostSpecificRoute(t *testing.T) {
 		"[::1]:8080 /":             "six",
 	} {
 		host, path, _ := strings.Cut(request, " ")
-		assert.Equal(t, want, strings.Join(table[table.find(host, path)].upstreams, ","), request)
+		var names []string
+		for _, u := range table[table.find(host, path)].upstreams {
+			names = append(names, strings.TrimPrefix(u.URL, "unix:"))
+		}
+		assert.Equal(t, want, strings.Join(names, ","), request)
 	}
 }
 
 func TestATargetThatUpstreamsWouldRouteDifferentlyIsFound(t *testing.T) {
 	var table routeTable
-	require.NoError(t, table.add("/=rest"))
-	require.NoError(t, table.add("/api/admin=admin"))
+	require.NoError(t, table.add("/=unix:rest", ""))
+	require.NoError(t, table.add("/api/admin=unix:admin", ""))
 	for target, want := range map[string]bool{
 		"/api%2Fadmin": true, "/api%5cadmin/x": true, "/api;a/admin": true, "/api/admin;a": true, "http://a/api/admin%2fx": true,
 		"/api/admin/a%2Fb": false, "/api/%61dmin/x;a": false, "/a%2Fb?/api/admin": false, "/api/admin": false,

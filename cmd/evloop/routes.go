@@ -56,8 +56,8 @@ func siteConfig(maxBody int64) http1.Config {
 	}
 }
 
-// A route answers a request, and ends the reply or defers it.
-type route func(*site, *http1.Response, *http1.Request)
+// An endpoint answers a request, and ends the reply or defers it.
+type endpoint func(*site, *http1.Response, *http1.Request)
 
 func (s *site) serve(w *http1.Response, r *http1.Request) {
 	if !isKnownMethod(r.Method()) {
@@ -100,14 +100,14 @@ func isKnownMethod(method string) bool {
 
 func isFilesPath(path string) bool { return path == "/files" || strings.HasPrefix(path, "/files/") }
 
-func (s *site) follow(to route, w *http1.Response, r *http1.Request) {
+func (s *site) follow(to endpoint, w *http1.Response, r *http1.Request) {
 	reactor.Attribute(s.loop, to)
 	to(s, w, r)
 }
 
 // afterBody follows a route that has no use for a body, once that has been read and thrown away.
 // An earlier reply would cost the client its connection.
-func (s *site) afterBody(to route, w *http1.Response, r *http1.Request) {
+func (s *site) afterBody(to endpoint, w *http1.Response, r *http1.Request) {
 	if r.ContentLength() == 0 {
 		s.follow(to, w, r)
 		return
@@ -116,7 +116,7 @@ func (s *site) afterBody(to route, w *http1.Response, r *http1.Request) {
 }
 
 // endAfterBody is afterBody for a route that writes its whole reply at once, and leaves the ending to its caller.
-func (s *site) endAfterBody(to route, w *http1.Response, r *http1.Request) {
+func (s *site) endAfterBody(to endpoint, w *http1.Response, r *http1.Request) {
 	if r.ContentLength() == 0 {
 		s.follow(to, w, r)
 		return

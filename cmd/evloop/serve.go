@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -31,26 +30,41 @@ Flags:
 `
 
 func serve(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	flags, maxBody := flag.NewFlagSet("serve", flag.ContinueOnError), count(wholeBody)
 	var files http1.FilesConfig
-	flags.StringVar(&files.Dir, "dir", "", "serve the files in `DIR` under /files/")
-	flags.BoolVar(&files.ShowHidden, "hidden", false, "with -dir, also serve and list names that begin with a dot")
-	flags.Var(&maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
-	o, err := parseOptions(flags, args, serveHelp, stdout)
+	o := newOptions("serve")
+	o.maxBody = wholeBody
+	o.flags.StringVar(&files.Dir, "dir", "", "serve the files in `DIR` under /files/")
+	o.flags.BoolVar(&files.ShowHidden, "hidden", false, "with -dir, also serve and list names that begin with a dot")
+	o.flags.Var(&o.maxBody, "max-body", "refuse a request body of more than this many `BYTES`")
+	if err := o.flags.parseCommandLine(args, serveHelp, stdout); err != nil {
+		return err
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	s := &server{maxClients: daemon.MaxClients(1, int(o.loops)), stdout: stdout, stderr: stderr}
+	s.newService = func(loop *reactor.Loop) service { return demo{newSite(loop, files)} }
+	if files.Dir != "" {
+		if err := checkDir(files.Dir); err != nil {
+			return fmt.Errorf("-dir: %w", err)
+		}
+		s.maxClients = max(daemon.MaxClients(2, int(o.loops))-http1.FilesKeptOpen/2, 1) // Each may have a file open.
+	}
+	return s.run(ctx, o)
+}
+
+// checkDir only checks. Files go by the directory's name, so that they follow a new release.
+func checkDir(name string) error {
+	root, err := os.OpenRoot(name)
 	if err != nil {
 		return err
 	}
-	s := server{options: o, config: siteConfig(int64(maxBody)), maxClients: daemon.MaxClients(1, int(o.loops))}
-	s.newHandler = func(loop *reactor.Loop) (http1.Handler, error) {
-		return newSite(loop, files), nil
-	}
-	if files.Dir != "" {
-		root, err := os.OpenRoot(files.Dir)
-		if err != nil {
-			return fmt.Errorf("-dir: %w", err)
-		}
-		_ = root.Close() // That was only a check. Files go by its name, so that they follow a new release.
-		s.maxClients = max(daemon.MaxClients(2, int(o.loops))-http1.FilesKeptOpen/2, 1) // Each may have a file open.
-	}
-	return s.run(ctx, stdout, stderr)
+	return root.Close()
 }
+
+// demo is the service of evloop serve.
+type demo struct{ routes http1.Handler }
+
+func (d demo) handler() http1.Handler { return d.routes }
+
+func (demo) apply(o *options, _ int) http1.Config { return siteConfig(int64(o.maxBody)) }

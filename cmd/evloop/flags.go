@@ -1,0 +1,166 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A flagSet is a [flag.FlagSet] that drops no repeated flag, and remembers where each was given.
+type flagSet struct {
+	*flag.FlagSet
+	repeatable map[string]bool
+	given      map[string][]place // by the flag's name, in order
+	here       place              // what is being parsed
+}
+
+// A place is a line of a -config file, as in "site.conf:12", or empty for the command line.
+type place string
+
+// blame returns err as the fault of the flag at p.
+func (p place) blame(err error) error {
+	if p == "" || err == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", p, err)
+}
+
+// misuse is blame for a flag that makes no sense.
+func (p place) misuse(format string, args ...any) error {
+	return p.blame(usageError{fmt.Errorf(format, args...)})
+}
+
+func newFlagSet(command string) *flagSet {
+	f := &flagSet{FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), repeatable: map[string]bool{}, given: map[string][]place{}}
+	f.SetOutput(io.Discard)
+	return f
+}
+
+// each defines a flag that may repeat.
+func (f *flagSet) each(name, usage string, add func(string) error) {
+	f.repeatable[name] = true
+	f.Func(name, usage+"; may repeat", add)
+}
+
+// placeOf returns where a flag was last given.
+func (f *flagSet) placeOf(name string) place {
+	if places := f.given[name]; len(places) > 0 {
+		return places[len(places)-1]
+	}
+	return ""
+}
+
+// parse takes the command line, or one line of a file. It returns flag.ErrHelp if that is asked for.
+func (f *flagSet) parse(args []string, at place) error {
+	f.here = at
+	watched := flag.NewFlagSet(f.Name(), flag.ContinueOnError)
+	watched.SetOutput(io.Discard)
+	f.VisitAll(func(one *flag.Flag) { watched.Var(watchedValue{one.Value, one.Name, f}, one.Name, one.Usage) })
+	switch err := watched.Parse(args); {
+	case errors.Is(err, flag.ErrHelp) && at == "":
+		return err
+	case err != nil:
+		return at.misuse("%v", err)
+	case watched.NArg() > 0:
+		return at.misuse("unexpected argument %q; a flag begins with -, and a value with a space needs quotes; see evloop %s -h", watched.Arg(0), f.Name())
+	}
+	return nil
+}
+
+// parseCommandLine prints help and returns flag.ErrHelp when asked, and prints nothing otherwise.
+func (f *flagSet) parseCommandLine(args []string, help string, stdout io.Writer) error {
+	err := f.parse(args, "")
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Fprint(stdout, help)
+		f.SetOutput(stdout)
+		f.PrintDefaults()
+	}
+	return err
+}
+
+// A watchedValue tells its flagSet of each use of a flag.
+type watchedValue struct {
+	flag.Value
+	name  string
+	flags *flagSet
+}
+
+func (v watchedValue) IsBoolFlag() bool {
+	b, ok := v.Value.(interface{ IsBoolFlag() bool })
+	return ok && b.IsBoolFlag()
+}
+
+func (v watchedValue) Set(text string) error {
+	f := v.flags
+	if earlier := f.given[v.name]; len(earlier) > 0 && !f.repeatable[v.name] {
+		return errRepeated(earlier[0])
+	}
+	f.given[v.name] = append(f.given[v.name], f.here)
+	return v.Value.Set(text)
+}
+
+func errRepeated(first place) error {
+	if first == "" {
+		return errors.New("it may be given only once, and is on the command line already")
+	}
+	return fmt.Errorf("it may be given only once, and is at %s already", first)
+}
+
+// A count is a flag's positive decimal number.
+type count int64
+
+func (c *count) String() string { return strconv.FormatInt(int64(*c), 10) }
+
+func (c *count) Set(text string) error {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || n < 1 {
+		return errors.New("it must be a whole number, at least 1, with no unit")
+	}
+	*c = count(n)
+	return nil
+}
+
+// A duration is a flag's length of time, which is not negative.
+type duration time.Duration
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+
+func (d *duration) Set(text string) error {
+	parsed, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || parsed < 0 {
+		return errors.New("it must be a time with its unit, such as 500ms, 30s or 2m")
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+// limit returns d as a timeout of package http1, where a negative one is off. For a flag, 0 is.
+func (d duration) limit() time.Duration {
+	if d == 0 {
+		return -1
+	}
+	return time.Duration(d)
+}
+
+// networks collects a flag's networks and single addresses, which commas may separate.
+type networks []netip.Prefix
+
+func (n *networks) add(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		network, err := netip.ParsePrefix(item)
+		if ip, ipErr := netip.ParseAddr(item); ipErr == nil {
+			network, err = ip.Unmap().Prefix(ip.Unmap().BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("%q is neither a network, such as 10.0.0.0/8, nor an IP address", item)
+		}
+		*n = append(*n, network)
+	}
+	return nil
+}
