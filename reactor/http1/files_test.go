@@ -20,7 +20,7 @@ import (
 // Limits that the manual states.
 const (
 	fileCacheLife = 500 * time.Millisecond
-	smallFile     = 32 << 10
+	smallFile     = 64 << 10
 )
 
 var filesWritten = time.Date(1999, 3, 4, 5, 6, 7, 800e6, time.UTC)

@@ -50,15 +50,36 @@ func (v *Version) takeSample(f *os.File) error {
 // Untouched reports whether nothing at all has happened to f since. It asks only for what the kernel keeps in
 // memory for an open file.
 func (v *Version) Untouched(f *os.File) bool {
-	now, err := f.Stat()
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return false
+	}
+	now, err := cachedStamp(f, raw)
 	return err == nil && v.looksLike(now)
 }
 
-func (v *Version) looksLike(now fs.FileInfo) bool {
-	if !now.Mode().IsRegular() { // The times of a device say nothing about its content.
+// A stamp is the part of a file's description that any write changes.
+type stamp struct {
+	size              int64
+	modified, changed time.Time
+}
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime(), ChangeTime(info)} }
+
+func currentStamp(f *os.File) (stamp, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return stamp{}, err
+	}
+	return stampOf(info), nil
+}
+
+func (v *Version) looksLike(now stamp) bool {
+	if !v.info.Mode().IsRegular() { // The times of a device say nothing about its content.
 		return true
 	}
-	return now.Size() == v.info.Size() && now.ModTime().Equal(v.info.ModTime()) && ChangeTime(now).Equal(ChangeTime(v.info))
+	then := stampOf(v.info)
+	return now.size == then.size && now.modified.Equal(then.modified) && now.changed.Equal(then.changed)
 }
 
 // Check returns an error unless f still has the bytes that it had. It may wait for the disk.
@@ -67,7 +88,7 @@ func (v *Version) looksLike(now fs.FileInfo) bool {
 // as a log does, and that only its name or its permissions are new. Both are believed if the sample is intact.
 func (v *Version) Check(f *os.File) error {
 	now, err := f.Stat()
-	if err != nil || v.looksLike(now) {
+	if err != nil || v.looksLike(stampOf(now)) {
 		return err
 	}
 	grown := now.Size() > v.info.Size()

@@ -22,7 +22,14 @@ type bulk struct {
 
 // ReadCached implements seam.Bulk. File systems that cannot keep this promise, such as NFS, refuse the flag.
 func (*bulk) ReadCached(file syscall.RawConn, p []byte, offset int64) (n int) {
-	_ = file.Control(func(fd uintptr) { n, _ = unix.Preadv2(int(fd), [][]byte{p}, offset, unix.RWF_NOWAIT) })
+	_ = file.Control(func(fd uintptr) {
+		into := unix.Iovec{Base: unsafe.SliceData(p)}
+		into.SetLen(len(p))
+		// The offset goes in two words, of which a 64-bit kernel needs only the first.
+		moved, _, errno := syscall.RawSyscall6(unix.SYS_PREADV2,
+			fd, uintptr(unsafe.Pointer(&into)), 1, uintptr(offset), uintptr(offset>>32), unix.RWF_NOWAIT)
+		n, _ = result(moved, errno)
+	})
 	return max(n, 0)
 }
 
@@ -49,8 +56,9 @@ func hasCallFilter() bool {
 
 // WatchUnsent implements seam.Bulk. Only TCP has these calls. For another socket they fail, and the answer is no.
 func (*bulk) WatchUnsent(fd int, watching bool) bool {
-	unsent, err := unix.IoctlGetInt(fd, unix.SIOCOUTQNSD)
-	watch := err == nil && unsent != 0
+	var unsent int32
+	_, _, _ = syscall.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&unsent)))
+	watch := unsent != 0
 	if watch == watching {
 		return watch
 	}
@@ -58,7 +66,7 @@ func (*bulk) WatchUnsent(fd int, watching bool) bool {
 	if watch {
 		mark = 1
 	}
-	err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mark)
+	err := unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mark)
 	return watch && err == nil
 }
 

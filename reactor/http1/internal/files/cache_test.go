@@ -146,7 +146,7 @@ func TestCacheKeepsLittleAndNothingWhenIdle(t *testing.T) {
 			r.expect(r.ask(fmt.Sprintf("/%d-%d", smallFile+1, i)), http.StatusOK, "")
 		}
 		assert.Equal(t, KeptOpen, stillOpen())
-		for i := range 300 {
+		for i := range 150 {
 			r.expect(r.ask(fmt.Sprintf("/%d-%d", smallFile, i)), http.StatusOK, "")
 		}
 		r.onLoop(func() { assert.InDelta(t, KeptOpen+maxCachedBytes/smallFile, len(r.cache.entries), 5) })

@@ -19,8 +19,8 @@ import (
 
 const (
 	indexPage = "index.html"
-	// smallFile is the largest file that is read into memory. Up to here, that costs less than keeping it open.
-	smallFile = 32 << 10
+	// smallFile is the largest file that is read into memory. Up to here, SendFile would copy it too.
+	smallFile = disk.Piece
 	// readAttempts is how often a small file is read before we give up on one that keeps changing.
 	readAttempts = 3
 )
