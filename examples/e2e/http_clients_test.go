@@ -19,7 +19,7 @@ import (
 	"github.com/evloop/evloop/examples/e2e/internal/rig"
 )
 
-// An httpSite is a running evloop serve.
+// An httpSite is a running evloop serve or evloop proxy.
 type httpSite struct {
 	*rig.Process
 	addr, url string
@@ -30,14 +30,44 @@ type httpSite struct {
 var httpSchemes = []string{"http", "https"}
 
 func httpServe(t *testing.T, scheme string, flags ...string) httpSite {
-	site, args := httpSite{cert: rig.NewCertificate(t)}, append([]string{"serve"}, flags...)
+	return httpStart(t, scheme, append([]string{"serve"}, flags...)...)
+}
+
+// httpStart starts either command of evloop. The site's client speaks HTTP/1.1.
+func httpStart(t *testing.T, scheme string, args ...string) httpSite {
+	site := httpSite{cert: rig.NewCertificate(t)}
 	if scheme == "https" {
 		args = append(args, "-cert", site.cert.CertFile, "-key", site.cert.KeyFile)
 	}
 	site.Process, site.addr = rig.Serve(t, "cmd/evloop", args...)
 	site.url = scheme + "://" + site.addr
-	site.client = &http.Client{Transport: &http.Transport{TLSClientConfig: site.cert.Client, ForceAttemptHTTP2: true}}
+	site.client = &http.Client{Transport: &http.Transport{TLSClientConfig: site.cert.Client}}
 	return site
+}
+
+// http2Only is HTTP/2, with or without TLS, and nothing to fall back on.
+func http2Only() *http.Protocols {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return protocols
+}
+
+func http2Client(t *testing.T, cert rig.Certificate) *http.Client {
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: cert.Client.Clone(), Protocols: http2Only()}}
+	t.Cleanup(client.CloseIdleConnections)
+	return client
+}
+
+// httpOnBothProtocols is httpBothWays with a client of HTTP/1.1, and again with one of HTTP/2.
+func httpOnBothProtocols(t *testing.T, flags []string, test func(*testing.T, httpSite)) {
+	t.Run("HTTP1", func(t *testing.T) { httpBothWays(t, flags, test) })
+	t.Run("HTTP2", func(t *testing.T) {
+		httpBothWays(t, flags, func(t *testing.T, site httpSite) {
+			site.client = http2Client(t, site.cert)
+			test(t, site)
+		})
+	})
 }
 
 // httpBothWays runs test without and with TLS, and checks that the server has nothing to complain of.
@@ -78,13 +108,14 @@ func TestHTTPWithCurl(t *testing.T) {
 	dir, content := httpFile(t, 3<<20)
 	httpBothWays(t, []string{"-dir", dir, "-max-body", "4000000"}, func(t *testing.T, site httpSite) {
 		curl := func(args ...string) string {
-			return httpRun(t, nil, "curl", append([]string{"-q", "-sS", "--noproxy", "*", "--cacert", site.cert.CertFile}, args...)...)
+			return httpRun(t, nil, "curl", append([]string{"-q", "-sS", "--noproxy", "*", "--http1.1", "--cacert", site.cert.CertFile}, args...)...)
 		}
 		upload := "@" + filepath.Join(dir, "data")
 		assert.Equal(t, `Hello, World!1{"message":"Hello, World!"}0waited 5 ms`+"\n0",
 			curl("-w", "%{num_connects}", site.url, site.url+"/json", site.url+"/delay?ms=5"), "one connection serves all three")
 		assert.Equal(t, "Hello, World!", curl("--http1.0", site.url))
-		assert.Equal(t, "Hello, World!1.1", curl("--http2", "-w", "%{http_version}", site.url))
+		version := map[string]string{"http://" + site.addr: "1.1", "https://" + site.addr: "2"}[site.url]
+		assert.Equal(t, "Hello, World!"+version, curl("--http2", "-w", "%{http_version}", site.url), "ALPN is heeded, and Upgrade: h2c is not")
 		assert.Contains(t, curl("--head", site.url), "Content-Length: 13\r\n")
 		assert.Equal(t, "Hello, World!", curl("--request-target", site.url+"/plaintext", site.url))
 
@@ -100,7 +131,7 @@ func TestHTTPWithCurl(t *testing.T) {
 
 func TestHTTPWithGosClient(t *testing.T) {
 	_, content := httpFile(t, 20<<20)
-	httpBothWays(t, nil, func(t *testing.T, site httpSite) {
+	httpOnBothProtocols(t, nil, func(t *testing.T, site httpSite) {
 		post := func(body io.Reader) (int, []byte) {
 			res, err := site.client.Post(site.url+"/echo", "text/html", body)
 			require.NoError(t, err)

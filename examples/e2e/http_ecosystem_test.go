@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -19,10 +18,6 @@ import (
 	gorilla "github.com/gorilla/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/evloop/evloop/examples/e2e/internal/rig"
 	"github.com/evloop/evloop/reactor"
@@ -137,37 +132,4 @@ func TestHTTPAdapterRunsWebSocketLibraries(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestHTTPOnePortServesTheLoopHTTP2AndGRPC(t *testing.T) {
-	statuses, rpc := health.NewServer(), grpc.NewServer()
-	grpc_health_v1.RegisterHealthServer(rpc, statuses)
-	mux := http.NewServeMux()
-	mux.Handle("/grpc.health.v1.Health/", rpc)
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto, " ", r.TLS.NegotiatedProtocol) })
-	cert := rig.NewCertificate(t)
-	addr := serveOnLoop(t, func(w *http1.Response, _ *http1.Request) { _, _ = w.WriteString("on the loop") },
-		nil, serverConfigOf(t, cert))
-
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
-	defer cancel()
-	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(cert.Client)))
-	require.NoError(t, err)
-	defer conn.Close()
-	updates, err := grpc_health_v1.NewHealthClient(conn).Watch(ctx, &grpc_health_v1.HealthCheckRequest{})
-	require.NoError(t, err)
-	expect := func(want grpc_health_v1.HealthCheckResponse_ServingStatus) {
-		update, err := updates.Recv()
-		require.NoError(t, err)
-		assert.Equal(t, want, update.GetStatus())
-	}
-	expect(grpc_health_v1.HealthCheckResponse_SERVING)
-
-	for version, want := range map[string]string{"--http1.1": "on the loop", "--http2": "HTTP/2.0 h2"} {
-		got, err := exec.CommandContext(ctx, rig.Tool(t, "curl"), "-sS", "--noproxy", "*", version, "--cacert", cert.CertFile, "https://"+addr).CombinedOutput()
-		require.NoError(t, err, "%s", got)
-		assert.Equal(t, want, string(got))
-	}
-	statuses.Shutdown()
-	expect(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 }

@@ -95,7 +95,7 @@ func httpCostsLittle(t *testing.T, site httpSite, transfer func()) {
 }
 
 func TestHTTPGibibyteUploadIsStreamed(t *testing.T) {
-	httpBothWays(t, []string{"-max-body", strconv.Itoa(httpGiB)}, func(t *testing.T, site httpSite) {
+	httpOnBothProtocols(t, []string{"-max-body", strconv.Itoa(httpGiB)}, func(t *testing.T, site httpSite) {
 		httpCostsLittle(t, site, func() {
 			sent, received := crc32.NewIEEE(), crc32.NewIEEE()
 			body := io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), httpGiB), sent)
@@ -114,7 +114,7 @@ func TestHTTPGibibyteDownloadWaitsForASlowReader(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "hole"), nil, 0o600))
 	require.NoError(t, os.Truncate(filepath.Join(dir, "hole"), httpGiB))
-	httpBothWays(t, []string{"-dir", dir}, func(t *testing.T, site httpSite) {
+	httpOnBothProtocols(t, []string{"-dir", dir}, func(t *testing.T, site httpSite) {
 		httpCostsLittle(t, site, func() {
 			res, err := site.client.Get(site.url + "/files/hole")
 			require.NoError(t, err)

@@ -70,17 +70,6 @@ func (p *servePoster) post() (err error) {
 	return nil
 }
 
-func (p *servePoster) run(ctx context.Context, t *testing.T) {
-	pace := time.NewTicker(2 * time.Millisecond)
-	defer pace.Stop()
-	for ctx.Err() == nil && assert.NoError(t, p.post(), "kept alive: %t", p.keepAlive) {
-		<-pace.C
-	}
-	if p.conn != nil {
-		_ = p.conn.Close()
-	}
-}
-
 // listenToPassOn returns a listener, and its socket for a child process. Both last until the test ends.
 func listenToPassOn(t *testing.T) (net.Listener, *os.File) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
@@ -92,54 +81,81 @@ func listenToPassOn(t *testing.T) (net.Listener, *os.File) {
 	return ln, socket
 }
 
+// restartTenTimes runs evloop on socket and restarts it, while each of posts is called over and over and must not fail.
+// The last server has ended when it returns.
+func restartTenTimes(t *testing.T, scheme, addr string, socket *os.File, cert rig.Certificate, args []string, posts []func() error) {
+	args = append(args, "-loops", "2")
+	if scheme == "https" {
+		args = append(args, "-cert", cert.CertFile, "-key", cert.KeyFile)
+	}
+	greeting := fmt.Sprintf("listening on %s://%s\n", scheme, addr)
+	start := func() *rig.Process {
+		p := serveActivated(t, socket, args...)
+		p.Await(regexp.QuoteMeta(greeting))
+		return p
+	}
+	end := func(p *rig.Process) {
+		p.Signal(syscall.SIGTERM)
+		require.Zero(t, p.Wait())
+		require.Equal(t, greeting, p.Output())
+	}
+	server := start()
+
+	var running sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	defer running.Wait()
+	defer stop()
+	answered := make([]atomic.Int64, len(posts))
+	for i, post := range posts {
+		running.Go(func() {
+			for pace := time.Tick(2 * time.Millisecond); ctx.Err() == nil && assert.NoError(t, post(), "client %d", i); <-pace {
+				answered[i].Add(1)
+			}
+		})
+	}
+	allGoOn := func() {
+		for i := range answered {
+			goal := answered[i].Load() + 3
+			require.Eventually(t, func() bool { return answered[i].Load() >= goal || t.Failed() }, rig.Patience, time.Millisecond)
+		}
+	}
+	for restart := range 10 {
+		allGoOn()
+		// systemd stops the old server first, and other supervisors start the new one first.
+		old, overlap := server, restart%2 == 1
+		if overlap {
+			server = start()
+		}
+		end(old)
+		if !overlap {
+			server = start()
+		}
+	}
+	allGoOn()
+	stop()
+	running.Wait()
+	end(server)
+}
+
 func TestServeRestartsTenTimesWithoutFailingAPost(t *testing.T) {
 	for _, scheme := range httpSchemes {
 		t.Run(scheme, func(t *testing.T) {
 			ln, socket := listenToPassOn(t)
-			args, dial := []string{"serve", "-loops", "2"}, net.Dial
+			cert, dial := rig.NewCertificate(t), net.Dial
 			if scheme == "https" {
-				cert := rig.NewCertificate(t)
-				args, dial = append(args, "-cert", cert.CertFile, "-key", cert.KeyFile), (&tls.Dialer{Config: cert.Client}).Dial
+				dial = (&tls.Dialer{Config: cert.Client}).Dial
 			}
-			greeting := fmt.Sprintf("listening on %s://%s\n", scheme, ln.Addr())
-			start := func() *rig.Process {
-				p := serveActivated(t, socket, args...)
-				p.Await(regexp.QuoteMeta(greeting))
-				return p
+			var posts []func() error
+			for i := range 8 {
+				p := &servePoster{dial: dial, addr: ln.Addr().String(), keepAlive: i%2 == 0}
+				posts = append(posts, p.post)
+				t.Cleanup(func() {
+					if p.conn != nil {
+						_ = p.conn.Close()
+					}
+				})
 			}
-			server := start()
-
-			var running sync.WaitGroup
-			ctx, stop := context.WithCancel(t.Context())
-			defer running.Wait()
-			defer stop()
-			posters := make([]*servePoster, 8)
-			for i := range posters {
-				posters[i] = &servePoster{dial: dial, addr: ln.Addr().String(), keepAlive: i%2 == 0}
-				running.Go(func() { posters[i].run(ctx, t) })
-			}
-			allGoOn := func() {
-				for _, p := range posters {
-					goal := p.answered.Load() + 3
-					require.Eventually(t, func() bool { return p.answered.Load() >= goal || t.Failed() }, rig.Patience, time.Millisecond)
-				}
-			}
-			for restart := range 10 {
-				allGoOn()
-				// systemd stops the old server first, and other supervisors start the new one first.
-				old, overlap := server, restart%2 == 1
-				if overlap {
-					server = start()
-				}
-				old.Signal(syscall.SIGTERM)
-				require.Zero(t, old.Wait())
-				require.Equal(t, greeting, old.Output())
-				if !overlap {
-					server = start()
-				}
-			}
-			allGoOn()
-			t.Log("POSTs by one kept-alive client and by one that reconnects:", posters[0].answered.Load(), posters[1].answered.Load())
+			restartTenTimes(t, scheme, ln.Addr().String(), socket, cert, []string{"serve"}, posts)
 		})
 	}
 }

@@ -38,12 +38,23 @@ func Main(m *testing.M) int {
 // Build returns the path of a program of the main module, such as "cmd/evloop". It is built once in a run.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
+	return build(t, root, "./"+pkg)
+}
+
+// BuildOwn is Build for a program of the tests' own module, such as "./internal/subject", or a tool of its go.mod.
+func BuildOwn(t testing.TB, pkg string) string {
+	t.Helper()
+	return build(t, ".", pkg)
+}
+
+func build(t testing.TB, module, pkg string) string {
+	t.Helper()
 	builds.Lock()
 	defer builds.Unlock()
 	require.NotEmpty(t, builds.dir, "TestMain must call rig.Main")
 	if builds.paths[pkg] == "" {
 		path := filepath.Join(builds.dir, pkg)
-		out, err := exec.Command("go", "build", "-C", root, "-o", path, "./"+pkg).CombinedOutput()
+		out, err := exec.Command("go", "build", "-C", module, "-o", path, pkg).CombinedOutput()
 		require.NoError(t, err, "building %s:\n%s", pkg, out)
 		builds.paths[pkg] = path
 	}
