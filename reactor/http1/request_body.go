@@ -42,7 +42,8 @@ func (r *Request) LimitBody(limit int64) {
 // streamed (see [Streaming] and [Config.StreamBody]) comes as one piece.
 //
 // A streamed body waits for OnBody, and so does a client that expects 100 Continue. If the body proves malformed, too
-// large or too slow, the client is refused and [Response.OnAbort] is told. Pieces stop when the reply ends.
+// large or too slow, the client is refused and [Response.OnAbort] is told. Pieces wait while the client is behind
+// with the reply, and stop when that ends.
 func (r *Request) OnBody(fn func(piece []byte, last bool)) {
 	x := r.handle().Use("http1.Request.OnBody")
 	if x == nil {

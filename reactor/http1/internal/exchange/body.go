@@ -39,6 +39,7 @@ type inbound struct {
 	owned    bool // whole has an array of its own, which is never used again
 	caughtUp bool // the body did not all come with the head
 	paused   bool
+	heldBack bool // as by a pause, until the client has taken more of the reply
 	untimed  bool
 	broken   bool // the client has gone, so a pause would hold nobody back
 
@@ -211,7 +212,18 @@ func (x *Exchange) LiftBodyTimeout() {
 // wantsBody reports whether x can take more of its body, if only to discard it.
 func (x *Exchange) wantsBody() bool {
 	b := x.body
-	return b.delivery == gathered || x.Ended() || b.taker != nil && (!b.paused || b.broken)
+	return b.delivery == gathered || x.Ended() || b.taker != nil && (!b.paused && !b.heldBack || b.broken)
+}
+
+// paceBody holds a streamed body back while the reply is behind, so that a handler which writes as it reads needs no
+// pauses of its own. An HTTP/1 connection does that by itself, and a delegate paces each direction apart.
+func (x *Exchange) paceBody() {
+	_, sole := x.stream.(stream.Sole)
+	behind := !sole && x.owner == nil && x.gathered() >= ReplyBuffer
+	if x.Streamed() && x.body.heldBack != behind {
+		x.body.heldBack = behind
+		x.regulateBody()
+	}
 }
 
 // regulateBody tells the stream whether to go on with the body.

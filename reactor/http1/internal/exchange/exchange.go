@@ -291,6 +291,10 @@ func (x *Exchange) Lend(bytes int) {
 	}
 }
 
+// unseenMemory is counted for the small things that a waiting exchange keeps alive, and that it cannot measure: its
+// timers, its handler's closures, and what the allocator rounds up. They add up, as a connection can have many streams.
+const unseenMemory = 768
+
 // recount tells the stream, and through it the loop's account, what x holds. It returns how many bytes are waiting
 // to be sent by all the streams that share its allowance.
 func (x *Exchange) recount() (allWaiting int) {
@@ -298,7 +302,10 @@ func (x *Exchange) recount() (allWaiting int) {
 		return 0
 	}
 	r := &x.reply
-	memory := int(unsafe.Sizeof(*x)) + x.lent + cap(x.store) + x.body.memory() + cap(r.header) + cap(r.trailers) + r.body.memory()
+	memory := int(unsafe.Sizeof(*x)) + unseenMemory + x.lent + cap(x.store) + x.body.memory() + cap(r.header) + cap(r.trailers) + r.body.memory()
+	if x.extra != nil {
+		memory += int(unsafe.Sizeof(*x.extra))
+	}
 	waiting := len(x.store) + len(r.header) + r.body.buffered()
 	if f := x.filtering(); f != nil {
 		memory, waiting = memory+f.source.memory(), waiting+f.source.buffered()

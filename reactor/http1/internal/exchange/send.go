@@ -50,6 +50,9 @@ func (x *Exchange) send() {
 	if x.progress == begun {
 		x.sendBody(complete)
 	}
+	if x.body != nil {
+		x.paceBody()
+	}
 	if x.wantDrain {
 		x.offerDrain()
 	}
@@ -173,6 +176,9 @@ func (x *Exchange) sendFront(complete bool) bool {
 	if sole, ok := x.stream.(stream.Sole); ok && q.frontFile() != nil {
 		x.sendFile(sole, q.takeFile())
 		return true
+	}
+	if file := q.frontFile(); file != nil && file.left > 0 && x.stream.Full() {
+		return false // What was read now would only wait in memory.
 	}
 	bytes, text, err := q.front(x)
 	if err != nil {

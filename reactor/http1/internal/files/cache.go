@@ -20,6 +20,8 @@ const (
 
 	maxLoads   = 16       // at once; the others wait
 	maxWaiters = 16 << 10 // requests that wait for a load; 503
+
+	answersPerTurn = 128 // of those who waited for one load
 )
 
 // A cache spares a loop the opening of files that were asked for a moment ago. It belongs to that loop.
@@ -107,7 +109,6 @@ func (c *cache) fill(key fileKey, e *slot) {
 
 func (c *cache) settle(key fileKey, e *slot, f *file, err error) {
 	waiting := e.waiting
-	c.waiters -= len(waiting)
 	if f != nil && f.opened != nil {
 		d := disk.Of(c.loop)
 		d.Pin(f.opened, f.version)
@@ -115,15 +116,26 @@ func (c *cache) settle(key fileKey, e *slot, f *file, err error) {
 	}
 	if c.entries[key] == e && c.makeRoom(key, f) {
 		*e = slot{file: f, err: err}
-	} else {
-		if c.entries[key] == e {
-			delete(c.entries, key)
-		}
 		if f != nil {
-			defer f.release()
+			f.users++ // The cache's own use.
 		}
+	} else if c.entries[key] == e {
+		delete(c.entries, key)
 	}
-	for _, w := range waiting {
+	c.answerWaiters(waiting, f, err)
+}
+
+// answerWaiters answers a few in each turn, and then releases f. Each reply takes memory, and only between callbacks
+// can the loop keep to its limit.
+func (c *cache) answerWaiters(waiting []*waiter, f *file, err error) {
+	n := min(len(waiting), answersPerTurn)
+	c.waiters -= n
+	if rest := waiting[n:]; len(rest) > 0 {
+		c.loop.SetImmediate(func() { c.answerWaiters(rest, f, err) })
+	} else if f != nil {
+		defer f.release()
+	}
+	for _, w := range waiting[:n] {
 		if x := w.x; x != nil {
 			x.Undelegate()
 			c.answer(x, f, err)

@@ -197,3 +197,36 @@ func TestLoadWaitsForADescriptor(t *testing.T) {
 		assert.Equal(t, errBusy, freeAfter(time.Hour))
 	})
 }
+
+func TestCrowdThatWaitedForOneLoadIsAnsweredOverSeveralTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opened := make(chan *os.File, 1)
+		load := loadAny(siteOf(t, smallFile+1), opened)
+		r := serveLoads(t, func(key fileKey) (*file, error) {
+			time.Sleep(time.Second)
+			return load(key)
+		})
+		answer, inOneCallback, most := r.cache.answer, 0, 0
+		r.onLoop(func() {
+			r.cache.answer = func(x *exchange.Exchange, f *file, err error) {
+				inOneCallback++
+				most = max(most, inOneCallback)
+				r.loop.NextTick(func() { inOneCallback = 0 })
+				answer(x, f, err)
+			}
+		})
+		var crowd []*reactortest.Conn
+		for range 2*answersPerTurn + 1 {
+			crowd = append(crowd, r.ask(fmt.Sprint("/", smallFile+1)))
+		}
+		for _, c := range crowd {
+			r.expect(c, http.StatusOK, strings.Repeat("\x00", smallFile+1))
+		}
+		r.onLoop(func() {
+			assert.Equal(t, answersPerTurn, most)
+			assert.Zero(t, r.cache.waiters)
+		})
+		_, err := (<-opened).Stat()
+		assert.ErrorIs(t, err, os.ErrClosed)
+	})
+}

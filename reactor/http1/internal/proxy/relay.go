@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/client"
@@ -100,7 +101,7 @@ func (r *relay) Aborted(error) { r.release() }
 func (r *relay) size() int { return r.out.size() + r.trip.Size() }
 
 // account brings the client's account up to date with our copy of its request.
-func (r *relay) account() { r.x.Lend(r.size()) }
+func (r *relay) account() { r.x.Lend(int(unsafe.Sizeof(*r)) + r.size()) }
 
 // callHook runs user code, and reports whether there is still a client to answer.
 func (r *relay) callHook(fn func(*exchange.Handle)) bool {
