@@ -28,7 +28,7 @@ func parse(args []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&o.list, "list", false, "name the workloads and their contestants, and run nothing")
-	flags.Func("only", "run these `workloads`: names or patterns, such as churn,echo-*", appendWords(&o.Workloads))
+	flags.Func("only", "run these `workloads`: names or patterns, such as http,echo-*", appendWords(&o.Workloads))
 	flags.Func("peers", "measure only these `peers` beside evloop, such as libuv,gnet", appendWords(&o.Peers))
 	flags.Func("extra", "add `NAME=COMMAND`, started with the arguments of each workload's evloop program (repeatable)",
 		func(s string) error {
@@ -40,8 +40,8 @@ func parse(args []string, help io.Writer) (options, error) {
 			o.Extras = append(o.Extras, extra)
 			return nil
 		})
-	flags.StringVar(&o.Base, "base", "", "measure evloop as it was at this `commit` too, and allow 2% more than that")
-	flags.DurationVar(&o.Within, "within", 14*time.Minute, "leave out rounds so as to end in about this time, unless -rounds is given")
+	flags.StringVar(&o.Base, "base", "", "measure evloop as it was at this `commit` too, in the main workloads without HTTP/2")
+	flags.DurationVar(&o.Within, "within", 10*time.Minute, "leave out rounds so as to end in about this time, unless -rounds is given")
 	flags.IntVar(&o.Rounds, "rounds", 0, "turns for each contestant (default: each workload's own number)")
 	flags.DurationVar(&o.Turn, "turn", 160*time.Millisecond, "length of a turn at full load; wrk and steady rates take two")
 	flags.BoolVar(&o.Quick, "quick", false, "only show that everything works: one short turn each, at a tenth of the sizes")

@@ -24,7 +24,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"-extra /bin/true":          "want NAME=COMMAND",
 		"-extra libuv=/bin/true":    `already has a contestant named "libuv"`,
 		"-publish -quick":           "-publish needs a whole run",
-		"-publish -only churn":      "-publish needs a whole run",
+		"-publish -only http":       "-publish needs a whole run",
 		"-rounds -1":                "-rounds must not be negative",
 		"-turn 0":                   "-turn must be at least",
 		"-peers libuv gnet -rounds": `unexpected argument "gnet"`,
@@ -34,22 +34,22 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 }
 
 func TestFlagsChooseWorkloadsAndContestants(t *testing.T) {
-	o, err := parse([]string{"-only", "CHURN, echo-1?0", "-peers", "node", "-extra", "old=env A=1 server"}, io.Discard)
+	o, err := parse([]string{"-only", "IDLE, echo-1?0", "-peers", "gnet", "-extra", "old=env A=1 server"}, io.Discard)
 	require.NoError(t, err)
 	plan, err := suite.NewPlan(o.Options)
 	require.NoError(t, err)
 	var list strings.Builder
 	require.NoError(t, plan.List(&list))
-	assert.Regexp(t, `^echo-100 .*\n +evloop, Node, old\nchurn .*\n +evloop, Node, old\n$`, list.String())
+	assert.Regexp(t, `^echo-100 .*\n +evloop, gnet, old\nidle .*\n +evloop, gnet, old\n$`, list.String())
 }
 
 // A run pins its process to one core, so this one has a process of its own.
 func TestRunGoesOnPastAContestantThatFails(t *testing.T) {
 	dir := t.TempDir()
-	out, err := exec.Command("go", "run", ".", "-quick", "-only", "echo-100", "-peers", "net",
+	out, err := exec.Command("go", "run", ".", "-quick", "-only", "echo-1", "-peers", "net",
 		"-extra", "broken=false", "-base", "HEAD", "-out", dir).CombinedOutput()
 	require.Error(t, err)
-	require.Contains(t, string(out), "bench: could not measure broken in echo-100\n")
+	require.Contains(t, string(out), "bench: could not measure broken in echo-1\n")
 
 	tables, err := os.ReadFile(filepath.Join(dir, "results.md"))
 	require.NoError(t, err)
@@ -69,6 +69,6 @@ func TestPerformancePageHasAPlaceForTheFigures(t *testing.T) {
 	page, err = os.ReadFile(filepath.Join(docs, "performance.md"))
 	require.NoError(t, err)
 	assert.Contains(t, string(page), "Measured on an abacus.")
-	assert.Contains(t, string(page), "## Method")
+	assert.Contains(t, string(page), "## How it was measured")
 	assert.FileExists(t, filepath.Join(docs, "performance.svg"))
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,6 @@ const module = "github.com/evloop/evloop"
 type Builder struct {
 	root, dir string
 	library   string           // the source of evloop, which is root unless the Builder comes from At
-	modfile   string           // the go.mod that leads the benchmark's module to library
 	built     map[string]error // the outcome for each product
 }
 
@@ -28,22 +28,28 @@ func New(dir string) (*Builder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run this from cmd/bench: %w", err)
 	}
-	return &Builder{root: root, library: root, modfile: "go.mod", dir: dir, built: map[string]error{}}, os.MkdirAll(dir, 0o755)
+	return &Builder{root: root, library: root, dir: dir, built: map[string]error{}}, os.MkdirAll(dir, 0o755)
 }
 
 // Source returns the full path of a file of the benchmark's module.
 func (b *Builder) Source(name string) string { return filepath.Join(b.root, "cmd", "bench", name) }
 
-// Shipped builds a program of the main module, such as "examples/echo-server",
-// exactly as a user would, and returns its path.
-func (b *Builder) Shipped(pkg string) (string, error) { return b.goBuild(b.library, "go.mod", pkg) }
+// LibrarySource returns the full path of a file of the main module.
+func (b *Builder) LibrarySource(name string) string { return filepath.Join(b.library, name) }
+
+// Shipped builds a program of the main module, such as "examples/echo-server", and returns its path.
+// Without flags for go build, it is built exactly as a user would build it.
+func (b *Builder) Shipped(pkg string, flags ...string) (string, error) {
+	return b.goBuild(b.library, pkg, flags...)
+}
 
 // Local builds a program of the benchmark's module, such as "servers/gnet".
-func (b *Builder) Local(pkg string) (string, error) { return b.goBuild(b.Source("."), b.modfile, pkg) }
+func (b *Builder) Local(pkg string) (string, error) { return b.goBuild(b.Source("."), pkg) }
 
-func (b *Builder) goBuild(moduleDir, modfile, pkg string) (string, error) {
+func (b *Builder) goBuild(moduleDir, pkg string, flags ...string) (string, error) {
 	binary := filepath.Join(b.dir, pkg)
-	return binary, b.once(binary, moduleDir, "go", "build", "-buildvcs=false", "-modfile", modfile, "-o", binary, "./"+pkg)
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"./" + pkg})
+	return binary, b.once(binary, moduleDir, "go", args...)
 }
 
 // HasHeader reports whether there is a C compiler that finds header.

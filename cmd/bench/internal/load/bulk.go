@@ -4,17 +4,12 @@ package load
 
 import (
 	"bytes"
-	"crypto/tls"
-	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // burstLimit is how long a server has for a whole burst.
@@ -27,21 +22,6 @@ func dialBurst(addr netip.AddrPort) (net.Conn, error) {
 		return nil, err
 	}
 	return c, c.SetDeadline(time.Now().Add(burstLimit))
-}
-
-// Get makes one HTTP request, and expects status 200 and the body want.
-func Get(addr netip.AddrPort, path string, want []byte) error {
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
-	response, err := client.Get(fmt.Sprint("http://", addr, path))
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Equal(body, want)) {
-		return fmt.Errorf("wrong reply: %s with %d bytes, %.40q", response.Status, len(body), body)
-	}
-	return err
 }
 
 // Pipeline sends n HTTP requests on one connection without waiting, and checks
@@ -72,35 +52,10 @@ func Pipeline(addr netip.AddrPort, n int) error {
 	return nil
 }
 
-// Handshakes connects n clients and has them all start a TLS handshake at once.
-// It returns when the server has shown, by an echo, that it completed each.
-func Handshakes(addr netip.AddrPort, config *tls.Config, n int) error {
-	var clients []*tls.Conn
-	for range n {
-		c, err := dialBurst(addr)
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		clients = append(clients, tls.Client(c, config))
-	}
-	var all errgroup.Group
-	for _, c := range clients {
-		all.Go(func() error {
-			_, err := c.Write([]byte{0})
-			if err == nil {
-				_, err = io.ReadFull(c, []byte{0})
-			}
-			return err
-		})
-	}
-	return all.Wait()
-}
-
-// Newcomers connects n clients at once, with TLS unless config is nil, while the pool keeps the
+// Newcomers connects n clients at once, while the pool keeps the
 // server saturated. Each makes one request as Hello does. It returns how long each waited for its
 // reply or its failure, and how many failed.
-func (p *Pool) Newcomers(n int, config *tls.Config) (waits []time.Duration, failed int, err error) {
+func (p *Pool) Newcomers(n int) (waits []time.Duration, failed int, err error) {
 	waits = make([]time.Duration, n)
 	var finished, failures atomic.Int64
 	var all sync.WaitGroup
@@ -108,7 +63,7 @@ func (p *Pool) Newcomers(n int, config *tls.Config) (waits []time.Duration, fail
 		start := time.Now()
 		for i := range n {
 			all.Go(func() {
-				if visit(p.addr, config) != nil {
+				if visit(p.addr) != nil {
 					failures.Add(1)
 				}
 				waits[i] = time.Since(start)
@@ -117,7 +72,7 @@ func (p *Pool) Newcomers(n int, config *tls.Config) (waits []time.Duration, fail
 		}
 	})
 	// The newcomers come with the first reply, when every busy client has a request outstanding.
-	_, err = p.repeat(p.request, func() bool {
+	_, err = p.repeat(func() bool {
 		arrive()
 		return finished.Load() < int64(n)
 	})
@@ -125,15 +80,12 @@ func (p *Pool) Newcomers(n int, config *tls.Config) (waits []time.Duration, fail
 	return waits, int(failures.Load()), err
 }
 
-func visit(addr netip.AddrPort, config *tls.Config) error {
+func visit(addr netip.AddrPort) error {
 	c, err := dialBurst(addr)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if config != nil {
-		c = tls.Client(c, config)
-	}
 	if _, err := io.WriteString(c, helloRequest); err != nil {
 		return err
 	}

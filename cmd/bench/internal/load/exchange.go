@@ -3,7 +3,6 @@
 package load
 
 import (
-	"fmt"
 	"time"
 )
 
@@ -15,7 +14,7 @@ func (p *Pool) request(c *client) error {
 	c.serial, c.awaiting = p.requests, true
 	p.requests++
 	p.awaited++
-	_, err := c.stream.Write(p.protocol.request(c.serial))
+	_, err := c.socket.Write(p.protocol.request(c.serial))
 	return err
 }
 
@@ -23,7 +22,7 @@ func (p *Pool) request(c *client) error {
 func (p *Pool) onReply(next func(*client) error) func(*client, []byte) (int, error) {
 	return func(c *client, input []byte) (int, error) {
 		if !c.awaiting {
-			return p.protocol.unasked(input)
+			return 0, unasked(input)
 		}
 		used, err := p.protocol.reply(c.serial, input)
 		if used == 0 || err != nil {
@@ -46,12 +45,12 @@ func (p *Pool) drive(next func(*client) error) (err error) {
 
 func (p *Pool) finish() error { return p.drive(func(*client) error { return nil }) }
 
-// repeat calls step for each connection, and again after each reply for as
+// repeat sends a request on each connection, and another after each reply for as
 // long as more says so. It returns the number of replies.
-func (p *Pool) repeat(step func(*client) error, more func() bool) (int, error) {
+func (p *Pool) repeat(more func() bool) (int, error) {
 	before := p.requests
 	for _, c := range p.clients {
-		if err := step(c); err != nil {
+		if err := p.request(c); err != nil {
 			return 0, err
 		}
 	}
@@ -59,7 +58,7 @@ func (p *Pool) repeat(step func(*client) error, more func() bool) (int, error) {
 		if !more() {
 			return nil
 		}
-		return step(c)
+		return p.request(c)
 	})
 	return p.requests - before, err
 }
@@ -72,33 +71,14 @@ func (p *Pool) lasting(d time.Duration) func() bool {
 
 // Saturate sends each connection's next request as soon as the last is
 // answered, for d. It returns the number of replies.
-func (p *Pool) Saturate(d time.Duration) (int, error) { return p.repeat(p.request, p.lasting(d)) }
+func (p *Pool) Saturate(d time.Duration) (int, error) { return p.repeat(p.lasting(d)) }
 
 // Exchange is like Saturate, but stops after n requests; n must be at least
 // the number of connections.
 func (p *Pool) Exchange(n int) error {
 	last := p.requests + n
-	_, err := p.repeat(p.request, func() bool { return p.requests < last })
+	_, err := p.repeat(func() bool { return p.requests < last })
 	return err
-}
-
-// Churn is like Saturate, but closes the connection and opens another before
-// each request.
-func (p *Pool) Churn(d time.Duration) (int, error) { return p.churn(d, (*socket).Close) }
-
-// ChurnByReset is like Churn, but resets each connection.
-func (p *Pool) ChurnByReset(d time.Duration) (int, error) { return p.churn(d, (*socket).reset) }
-
-func (p *Pool) churn(d time.Duration, leave func(*socket) error) (int, error) {
-	return p.repeat(func(c *client) error {
-		if err := leave(c.socket); err != nil {
-			return err
-		}
-		if err := p.connect(c); err != nil {
-			return fmt.Errorf("reconnecting: %w", err)
-		}
-		return p.request(c)
-	}, p.lasting(d))
 }
 
 // Pace sends perSecond requests a second for d, taking the connections in turn,

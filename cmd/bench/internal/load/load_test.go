@@ -3,7 +3,6 @@
 package load
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"io"
@@ -54,8 +53,6 @@ func TestEveryLoadCountsWhatTheServerAnswered(t *testing.T) {
 	const connections = 3
 	loads := map[string]func(*Pool) (int, error){
 		"saturate": func(p *Pool) (int, error) { return p.Saturate(10 * time.Millisecond) },
-		"churn":    func(p *Pool) (int, error) { return p.Churn(10 * time.Millisecond) },
-		"reset":    func(p *Pool) (int, error) { return p.ChurnByReset(10 * time.Millisecond) },
 		"exchange": func(p *Pool) (int, error) { return 10, p.Exchange(10) },
 		"pace": func(p *Pool) (int, error) {
 			latencies, err := p.Pace(1000, 10*time.Millisecond)
@@ -123,60 +120,6 @@ func TestHelloWantsEveryReplyWholeAndRight(t *testing.T) {
 	}
 }
 
-// chatting is a room that delivers each line to the others copies times.
-func chatting(copies int) func(net.Conn) {
-	var members sync.Map
-	return func(c net.Conn) {
-		members.Store(c, nil)
-		var name string
-		for lines := bufio.NewScanner(c); lines.Scan(); {
-			if nick, ok := strings.CutPrefix(lines.Text(), "/nick "); ok {
-				name = nick
-				fmt.Fprintf(c, "* you are %s\n", name)
-				continue
-			}
-			for other := range members.Range {
-				if other != c {
-					fmt.Fprint(other.(net.Conn), strings.Repeat(name+": "+lines.Text()+"\n", copies))
-				}
-			}
-		}
-	}
-}
-
-func TestChatLineMustArriveExactlyOnce(t *testing.T) {
-	talk := func(copies int) (int, error) {
-		room, err := OpenRoom(serve(t, chatting(copies)), 5)
-		require.NoError(t, err)
-		defer room.Close()
-		return room.Talk(2, 0)
-	}
-	deliveries, err := talk(1)
-	assert.NoError(t, err)
-	assert.Equal(t, 2*4, deliveries)
-	_, err = talk(2)
-	assert.ErrorContains(t, err, "repeated line")
-}
-
-func TestCompressedTextMustBeWholeCompressedAndRight(t *testing.T) {
-	text := quotes(1)
-	require.Len(t, text, 1<<10)
-	frame := serverFrame(textFrame|compressed, deflate(text))
-	for cut := range len(frame) {
-		used, err := compressedText(frame[:cut], text)
-		require.NoError(t, err)
-		require.Zero(t, used)
-	}
-	used, err := compressedText(frame, text)
-	assert.NoError(t, err)
-	assert.Equal(t, len(frame), used)
-
-	_, err = compressedText(frame, quotes(2))
-	assert.ErrorContains(t, err, "wrong reply")
-	_, err = compressedText(serverFrame(textFrame, text), text)
-	assert.ErrorContains(t, err, "wrong reply")
-}
-
 func TestNewcomersWithAWrongReplyCountAsFailed(t *testing.T) {
 	const busy, newcomers = 2, 10
 	var busyClients sync.Map
@@ -199,9 +142,15 @@ func TestNewcomersWithAWrongReplyCountAsFailed(t *testing.T) {
 	require.NoError(t, err)
 	defer pool.Close()
 
-	waits, failed, err := pool.Newcomers(newcomers, nil)
+	waits, failed, err := pool.Newcomers(newcomers)
 	require.NoError(t, err)
 	assert.Equal(t, newcomers/2, failed)
 	assert.NotContains(t, waits, time.Duration(0))
-	assert.ErrorContains(t, Get(addr, "/", []byte("Goodbye")), "wrong reply")
+}
+
+func TestWrongGreetingIsCaught(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path[1:]) }))
+	defer server.Close()
+	assert.NoError(t, GetHello(server.URL+"/Hello, World!"))
+	assert.ErrorContains(t, GetHello(server.URL+"/Goodbye"), "wrong reply")
 }

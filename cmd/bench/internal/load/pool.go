@@ -10,7 +10,6 @@ package load
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"time"
@@ -22,7 +21,6 @@ import (
 // A client is one connection of a Pool.
 type client struct {
 	socket *socket
-	stream io.ReadWriter // the socket, or a layer on it
 	id     int
 	// partial holds input that is not yet a whole reply.
 	partial []byte
@@ -84,7 +82,7 @@ func (p *Pool) Grow(n int) error {
 func (p *Pool) Close() {
 	for _, c := range p.clients {
 		if c.socket != nil {
-			_ = c.socket.reset()
+			c.socket.reset()
 		}
 	}
 	unix.Close(p.epoll)
@@ -92,17 +90,13 @@ func (p *Pool) Close() {
 
 func (p *Pool) connect(c *client) (err error) {
 	// The kernel's search for a free port slows down badly once one address has
-	// thousands in use or in TIME_WAIT, so connections come from several.
+	// thousands in use, so connections come from several.
 	const sources = 32
 	source := netip.AddrFrom4([4]byte{127, 0, 0, byte(2 + p.requests%sources)})
-	kind := unix.SOCK_STREAM
-	if _, ok := p.protocol.(overUDP); ok {
-		kind = unix.SOCK_DGRAM
-	}
-	if c.socket, err = dial(p.addr, source, kind); err != nil {
+	if c.socket, err = dial(p.addr, source); err != nil {
 		return err
 	}
-	if c.stream, err = p.protocol.open(c.socket); err != nil {
+	if err := p.protocol.open(c.socket); err != nil {
 		return err
 	}
 	c.socket.polled = true
@@ -135,10 +129,9 @@ func (p *Pool) poll(consume func(c *client, input []byte) (used int, err error))
 }
 
 func (p *Pool) read(c *client, consume func(*client, []byte) (int, error)) error {
-	s, stream := c.socket, c.stream // consume may replace them
-	s.drained = false
+	c.socket.drained = false
 	for {
-		n, err := stream.Read(p.buffer[:])
+		n, err := c.socket.Read(p.buffer[:])
 		if n > 0 {
 			input := p.buffer[:n]
 			if len(c.partial) > 0 {
@@ -151,7 +144,7 @@ func (p *Pool) read(c *client, consume func(*client, []byte) (int, error)) error
 			}
 			c.partial = append(c.partial[:0], input[used:]...)
 		}
-		if errors.Is(err, unix.EAGAIN) || s.fd < 0 {
+		if errors.Is(err, unix.EAGAIN) {
 			return nil
 		}
 		if err != nil {

@@ -5,32 +5,26 @@ package load
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 )
 
 // A Protocol says what a Pool sends and what must come back.
 type Protocol interface {
-	// open makes any handshake and returns the stream that carries requests.
-	open(c net.Conn) (io.ReadWriter, error)
+	// open makes any handshake.
+	open(c io.ReadWriter) error
 	// request returns the bytes of a request, which the caller does not change.
 	request(serial int) []byte
 	// reply returns how much of input answers the request, or 0 if more must come.
 	reply(serial int, input []byte) (used int, err error)
-	// unasked judges input that comes while no request is outstanding.
-	unasked(input []byte) (used int, err error)
 }
 
-// plain is a protocol with no handshake, in which the server never speaks first.
+// plain is a protocol with no handshake.
 type plain struct{}
 
-func (plain) open(c net.Conn) (io.ReadWriter, error) { return c, nil }
+func (plain) open(io.ReadWriter) error { return nil }
 
-func (plain) unasked(input []byte) (int, error) {
-	return 0, fmt.Errorf("the server sent %.40q unasked", input)
-}
+func unasked(input []byte) error { return fmt.Errorf("the server sent %.40q unasked", input) }
 
 // variants is how many different messages are sent, so that a stale reply or
 // another connection's shows. It is prime, so it divides no pool's size.
@@ -72,27 +66,6 @@ func Echo(size int) Protocol {
 	return e
 }
 
-type overUDP struct{ Protocol }
-
-// UDP sends each of inner's requests as a datagram. A lost one stalls the pool.
-func UDP(inner Protocol) Protocol { return overUDP{inner} }
-
-type overTLS struct {
-	Protocol
-	config *tls.Config
-}
-
-// TLS speaks inner over TLS.
-func TLS(inner Protocol, config *tls.Config) Protocol { return overTLS{inner, config} }
-
-func (t overTLS) open(c net.Conn) (io.ReadWriter, error) {
-	secure := tls.Client(c, t.config)
-	if err := secure.Handshake(); err != nil {
-		return nil, err
-	}
-	return t.Protocol.open(secure)
-}
-
 type hello struct {
 	plain
 	requests []byte
@@ -103,11 +76,6 @@ type hello struct {
 // "Hello, World!" with status 200 for each. They count as one request of the pool.
 func Hello(depth int) Protocol {
 	return hello{requests: bytes.Repeat([]byte(helloRequest), depth), depth: depth}
-}
-
-// HelloAt is Hello(1) for another path.
-func HelloAt(path string) Protocol {
-	return hello{requests: bytes.Replace([]byte(helloRequest), []byte("/"), []byte(path), 1), depth: 1}
 }
 
 const helloRequest = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -123,7 +91,7 @@ func (h hello) reply(_ int, input []byte) (used int, err error) {
 		used += n
 	}
 	if used < len(input) {
-		return h.unasked(input[used:])
+		return 0, unasked(input[used:])
 	}
 	return used, nil
 }

@@ -5,7 +5,6 @@ package load
 import (
 	"errors"
 	"io"
-	"net"
 	"net/netip"
 	"os"
 	"time"
@@ -19,11 +18,10 @@ const patience = 15 * time.Second
 
 var errStalled = errors.New("the server stopped answering")
 
-// A socket is a non-blocking connection outside Go's poller. It is a
-// net.Conn so that crypto/tls can sit on it.
+// A socket is a non-blocking connection outside Go's poller.
 type socket struct {
 	fd int
-	// polled makes Read return EAGAIN, which crypto/tls can retry, instead of waiting.
+	// polled makes Read return EAGAIN instead of waiting.
 	polled bool
 	// drained says that the last read emptied the socket, so that the next
 	// needs no system call to fail.
@@ -31,15 +29,13 @@ type socket struct {
 }
 
 // dial starts to connect. The first Write waits for the outcome.
-func dial(addr netip.AddrPort, source netip.Addr, kind int) (*socket, error) {
-	fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+func dial(addr netip.AddrPort, source netip.Addr) (*socket, error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	if kind == unix.SOCK_STREAM {
-		err = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	}
-	err = errors.Join(err,
+	err = errors.Join(
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
 		unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1),
 		unix.Bind(fd, &unix.SockaddrInet4{Addr: source.As4()}))
 	if err == nil {
@@ -111,19 +107,7 @@ func (s *socket) wait(event int16) error {
 }
 
 // reset closes with RST, which leaves no port in TIME_WAIT.
-func (s *socket) reset() error {
+func (s *socket) reset() {
 	_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // else a plain close
-	return s.Close()
+	unix.Close(s.fd)
 }
-
-func (s *socket) Close() error {
-	fd := s.fd
-	s.fd = -1
-	return unix.Close(fd)
-}
-
-func (*socket) LocalAddr() net.Addr              { return new(net.TCPAddr) }
-func (*socket) RemoteAddr() net.Addr             { return new(net.TCPAddr) }
-func (*socket) SetDeadline(time.Time) error      { return nil }
-func (*socket) SetReadDeadline(time.Time) error  { return nil }
-func (*socket) SetWriteDeadline(time.Time) error { return nil }

@@ -2,11 +2,8 @@
 package measure
 
 import (
-	"encoding/json"
 	"fmt"
-	"log"
 	"math"
-	"os"
 	"slices"
 	"time"
 )
@@ -22,23 +19,7 @@ const (
 	P50     Metric = "p50"
 	P99     Metric = "p99"
 	Memory  Metric = "RSS"
-	WakeUps Metric = "wake-ups"
-	Late    Metric = "median lateness"
-	LateP99 Metric = "p99 lateness"
-	Early   Metric = "early firings"
-	Start   Metric = "start"
-	Reset   Metric = "reset"
-	Cancel  Metric = "cancel"
-	Turns   Metric = "iterations"
-	Firings Metric = "firings"
-
-	Slowest   Metric = "slowest"
-	Failures  Metric = "failures"
-	RoundTrip Metric = "round trip"
-	ByWork    Metric = "by Work"
-	ByAdapter Metric = "by the adapter"
-	ByChannel Metric = "by a channel"
-	Handshake Metric = "with a handshake"
+	Slowest Metric = "slowest"
 )
 
 // Format writes v to about three digits, in the metric's unit.
@@ -50,8 +31,6 @@ func (m Metric) Format(v float64) string {
 		return fmt.Sprintf("%.0f%%", 100*v)
 	case Memory:
 		return scaled(v, 1024, " B", " KiB", " MiB")
-	case WakeUps, Early, Turns, Firings, Failures:
-		return fmt.Sprintf("%.0f", v)
 	default:
 		return scaled(v, 1000, " ns", " µs", " ms", " s")
 	}
@@ -70,25 +49,6 @@ func scaled(v, step float64, units ...string) string {
 
 // A Sample is what one contestant's turn measured.
 type Sample map[Metric]float64
-
-// Print writes s to standard output as one line of JSON. That is how a
-// program that measures itself reports to the benchmark.
-func (s Sample) Print() {
-	if err := json.NewEncoder(os.Stdout).Encode(s); err != nil {
-		log.Fatal(err)
-	}
-}
-
-// Lateness summarises how long after their deadlines timers fired.
-func Lateness(late []time.Duration) Sample {
-	s := Sample{Late: Quantile(late, 0.5), LateP99: Quantile(late, 0.99), Early: 0, Firings: float64(len(late))}
-	for _, d := range late {
-		if d < 0 {
-			s[Early]++
-		}
-	}
-	return s
-}
 
 // Quantile interpolates the value below which the share q of values lies.
 // There must be at least one value.

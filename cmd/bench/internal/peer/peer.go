@@ -3,11 +3,9 @@ package peer
 
 import (
 	"context"
-	"crypto/tls"
 	"flag"
 	"log"
 	"net"
-	"sync"
 )
 
 // Hello is the body of every HTTP peer's reply, and PlainText is its type.
@@ -38,27 +36,4 @@ func Main(serve func(net.Listener) error) {
 		err = serve(ln)
 	}
 	log.Fatal(err)
-}
-
-// Each returns a serve function that gives every connection a goroutine.
-func Each(handle func(net.Conn)) func(net.Listener) error {
-	return func(ln net.Listener) error {
-		for {
-			c, err := ln.Accept()
-			if err != nil {
-				return err
-			}
-			go handle(c)
-		}
-	}
-}
-
-// OnFirstHello returns a GetConfigForClient that calls fn when the first TLS
-// handshake begins, and leaves the configuration as it is.
-func OnFirstHello(fn func()) func(*tls.ClientHelloInfo) (*tls.Config, error) {
-	once := sync.OnceFunc(fn)
-	return func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		once()
-		return nil, nil
-	}
 }

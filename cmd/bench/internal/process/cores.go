@@ -32,7 +32,7 @@ func Machine() string {
 type Cores struct{ Load, Server int }
 
 // PinSelf moves this process, and with it every child that is not wrapped by
-// OnServerCore or OnBothCores, to the load's core.
+// OnServerCore, to the load's core.
 func PinSelf() (Cores, error) {
 	self, err := procfs.Self()
 	if err != nil {
@@ -58,9 +58,4 @@ func PinSelf() (Cores, error) {
 // OnServerCore wraps a command so that it sees only the server's core.
 func (c Cores) OnServerCore(command []string) []string {
 	return append([]string{"taskset", "-c", fmt.Sprint(c.Server)}, command...)
-}
-
-// OnBothCores wraps a command so that it may use both cores.
-func (c Cores) OnBothCores(command []string) []string {
-	return append([]string{"taskset", "-c", fmt.Sprint(c.Load, ",", c.Server)}, command...)
 }

@@ -17,13 +17,8 @@ import (
 	"time"
 )
 
-// As an argument, Placeholder is replaced by a free loopback address, PortPlaceholder
-// by the port of one, and UDPPlaceholder by one that takes no connections.
-const (
-	Placeholder     = "{addr}"
-	PortPlaceholder = "{port}"
-	UDPPlaceholder  = "{udp}"
-)
+// Placeholder, as an argument, is replaced by a free loopback address.
+const Placeholder = "{addr}"
 
 const (
 	patience  = 30 * time.Second
@@ -35,8 +30,7 @@ type Process struct {
 	// Addrs holds the address given for each placeholder, in order.
 	Addrs []netip.AddrPort
 
-	quiet     bool // it does not say where it listens
-	datagrams bool
+	quiet bool // it does not say where it listens
 
 	cmd    *exec.Cmd
 	output head
@@ -47,7 +41,7 @@ type Process struct {
 // has printed the first one's port, which shows that no other process has taken
 // it, and accepts connections on all of them.
 func Start(command ...string) (*Process, error) {
-	p := &Process{datagrams: slices.Contains(command, UDPPlaceholder)}
+	p := new(Process)
 	command, err := p.assignAddrs(command)
 	if err != nil {
 		return nil, err
@@ -56,14 +50,15 @@ func Start(command ...string) (*Process, error) {
 }
 
 // StartConfigured is Start for a server that reads its address from a file, and does not print it.
-// It first writes config to that file, with an address in place of Placeholder.
+// It first writes config to that file, with an address in place of Placeholder and its port in place of {port}.
 func StartConfigured(file, config string, command ...string) (*Process, error) {
 	p := &Process{quiet: true}
 	addr, err := p.assignAddrs([]string{Placeholder})
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(file, []byte(strings.ReplaceAll(config, Placeholder, addr[0])), 0o644); err != nil {
+	config = strings.NewReplacer(Placeholder, addr[0], "{port}", fmt.Sprint(p.Addrs[0].Port())).Replace(config)
+	if err := os.WriteFile(file, []byte(config), 0o644); err != nil {
 		return nil, err
 	}
 	return p.start(command)
@@ -91,7 +86,7 @@ func (p *Process) start(command []string) (*Process, error) {
 func (p *Process) assignAddrs(command []string) ([]string, error) {
 	command = slices.Clone(command)
 	for i, arg := range command {
-		if arg != Placeholder && arg != PortPlaceholder && arg != UDPPlaceholder {
+		if arg != Placeholder {
 			continue
 		}
 		ln, err := net.Listen("tcp4", "127.0.0.1:0")
@@ -102,9 +97,6 @@ func (p *Process) assignAddrs(command []string) ([]string, error) {
 		addr := netip.MustParseAddrPort(ln.Addr().String())
 		p.Addrs = append(p.Addrs, addr)
 		command[i] = addr.String()
-		if arg == PortPlaceholder {
-			command[i] = fmt.Sprint(addr.Port())
-		}
 	}
 	return command, nil
 }
@@ -112,9 +104,6 @@ func (p *Process) assignAddrs(command []string) ([]string, error) {
 func (p *Process) listening() bool {
 	if len(p.Addrs) > 0 && !p.quiet && !strings.Contains(p.Output(), fmt.Sprint(p.Addrs[0].Port())) {
 		return false
-	}
-	if p.datagrams {
-		return true
 	}
 	for _, addr := range p.Addrs {
 		c, err := net.DialTimeout("tcp4", addr.String(), time.Second)
@@ -144,19 +133,6 @@ func (p *Process) await(what string, done func() bool) error {
 	return nil
 }
 
-// Line waits for a whole line of output that starts with prefix.
-func (p *Process) Line(prefix string) (line string, err error) {
-	err = p.await("report", func() bool {
-		for line = range strings.Lines(p.Output()) {
-			if strings.HasPrefix(line, prefix) && strings.HasSuffix(line, "\n") {
-				return true
-			}
-		}
-		return false
-	})
-	return line, err
-}
-
 // Output returns the start of what the process has printed.
 func (p *Process) Output() string { return p.output.String() }
 
@@ -180,6 +156,14 @@ func (p *Process) Terminate() error {
 		return err
 	}
 	return p.await("exit", func() bool { return p.Ended() != nil && p.cmd.ProcessState.Success() })
+}
+
+// EndBy sends a signal that ends the process, and waits for that.
+func (p *Process) EndBy(signal syscall.Signal) error {
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		return err
+	}
+	return p.await("exit", func() bool { return p.Ended() != nil })
 }
 
 // Kill ends the process, if it still runs, and waits for it.

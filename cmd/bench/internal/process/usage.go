@@ -14,9 +14,8 @@ import (
 
 // Usage is what a process has spent since it started.
 type Usage struct {
-	CPU     time.Duration // user and system time of all its threads
-	Waited  time.Duration // for a core, when it had work to do
-	WakeUps int           // times that one of its threads was given a core
+	CPU    time.Duration // user and system time of all its threads
+	Waited time.Duration // for a core, when it had work to do
 }
 
 // Usage reads the scheduler's counters. They are exact to the nanosecond only
@@ -42,7 +41,6 @@ func usageOf(pid int) (Usage, error) {
 		}
 		u.CPU += time.Duration(stat.RunningNanoseconds)
 		u.Waited += time.Duration(stat.WaitingNanoseconds)
-		u.WakeUps += int(stat.RunTimeslices)
 	}
 	return u, nil
 }

@@ -35,8 +35,6 @@ type Result struct {
 // An Entry is one contestant's part in a Result.
 type Entry struct {
 	Name string
-	// Peer says that it is not evloop in any form.
-	Peer bool
 	// Samples has one sample for each round, or none if there is a Problem.
 	Samples []measure.Sample
 	Problem string
@@ -44,17 +42,13 @@ type Entry struct {
 	Missing bool
 }
 
-// A Target is an upper limit on a figure, or on its ratio to others'.
+// A Target is an upper limit on the first entry's figure, or on its ratio to others'.
 type Target struct {
 	Metric measure.Metric
-	// Subject names whose figure it is; the first entry's if empty.
-	Subject string
 	// Against names the contestants whose best is the yardstick. Without any,
 	// Limit applies to the figure itself.
 	Against []string
-	// Beyond names a contestant whose figure is taken off the subject's first.
-	Beyond string
-	Limit  float64
+	Limit   float64
 }
 
 // spread summarises a metric over the rounds, if it was measured.
@@ -67,9 +61,6 @@ func (e Entry) spread(m measure.Metric) (measure.Spread, bool) {
 	}
 	if len(values) == 0 {
 		return measure.Spread{}, false
-	}
-	if m == measure.Early || m == measure.Failures { // a median would hide the one that matters
-		values = []float64{slices.Max(values)}
 	}
 	return measure.SpreadOf(values), true
 }
@@ -90,9 +81,6 @@ func (e Entry) over(other Entry, m measure.Metric) (measure.Spread, bool) {
 }
 
 func (r Result) entry(name string) Entry {
-	if name == "" {
-		return r.Entries[0]
-	}
 	if i := slices.IndexFunc(r.Entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
 		return r.Entries[i]
 	}
@@ -108,15 +96,10 @@ const (
 )
 
 func (r Result) judge(t Target) verdict {
-	subject := r.entry(t.Subject)
+	subject := r.Entries[0]
 	v := verdict{figure: fmt.Sprintf("%s of %s", t.Metric, subject.Name), outcome: notMeasured}
 	format := t.Metric.Format
 	got, known := subject.spread(t.Metric)
-	if t.Beyond != "" {
-		less, ok := r.entry(t.Beyond).spread(t.Metric)
-		got = measure.Spread{Low: got.Low - less.Median, Median: got.Median - less.Median, High: got.High - less.Median}
-		v.figure, known = v.figure+" − "+t.Beyond, known && ok
-	}
 	complete := true
 	if len(t.Against) > 0 {
 		format, known = formatRatio, false

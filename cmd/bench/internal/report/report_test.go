@@ -42,11 +42,6 @@ func TestTargetIsJudgedAgainstTheBestPeer(t *testing.T) {
 	assert.Equal(t, verdict{"CPU of ours", "90.0 ns", "89.0 ns", "**missed**"}, judge(89))
 }
 
-func TestOneEarlyFiringInAnyRoundMissesTheTarget(t *testing.T) {
-	r := Result{Entries: []Entry{entry("ours", measure.Early, 0, 0, 1, 0, 0)}}
-	assert.Equal(t, "**missed**", r.judge(Target{Metric: measure.Early}).outcome)
-}
-
 func TestMissingPeerIsNamedAndFailsOnlyAStrictRun(t *testing.T) {
 	r := Report{Results: []Result{cpuResult(entry("ours", measure.CPU, 1), Entry{Name: "Node", Problem: "node is not installed", Missing: true})}}
 	assert.Contains(t, r.Markdown(), "No figures for Node: node is not installed")
@@ -78,27 +73,31 @@ func TestNamesStayTextInTablesAndChart(t *testing.T) {
 	assert.Equal(t, 2*chart.Bars[0].Rect.Width, chart.Bars[1].Rect.Width)
 }
 
-func TestTargetCanLimitADifference(t *testing.T) {
-	r := Result{Entries: []Entry{entry("with", measure.Memory, 3000), entry("without", measure.Memory, 2500)}}
-	assert.Equal(t, verdict{"RSS of with − without", "500 B", "400 B", "**missed**"},
-		r.judge(Target{Metric: measure.Memory, Beyond: "without", Limit: 400}))
-	assert.Equal(t, notMeasured, r.judge(Target{Metric: measure.Memory, Beyond: "absent", Limit: 400}).outcome)
-}
-
-func TestSummaryNamesTheStrongestPeerAndEveryMissAndReplacesTheLast(t *testing.T) {
-	slow, fast := entry("slow", measure.CPU, 200), entry("fast", measure.CPU, 100)
-	slow.Peer, fast.Peer = true, true
-	result := cpuResult(entry("ours", measure.CPU, 90), slow, fast, entry("abc123", measure.CPU, 120))
+func TestPublishedFiguresNameTheBestPeerAndNoTargetOrCommit(t *testing.T) {
+	result := cpuResult(entry("ours", measure.CPU, 90), entry("slow", measure.CPU, 200), entry("fast", measure.CPU, 100),
+		entry("abc123", measure.CPU, 60))
 	result.Section = "Echoes"
-	result.Targets = []Target{{Metric: measure.CPU, Limit: 0.8, Against: []string{"fast"}}, {Metric: measure.CPU, Limit: 100}}
+	result.Targets = []Target{{Metric: measure.CPU, Limit: 0.8, Against: []string{"fast"}}}
 	r := Report{Machine: "an abacus", Base: "abc123", Results: []Result{result}}
 
 	page, err := r.Insert("before\n" + summaryBegins + "old figures\n" + summaryEnds + "after\n")
 	require.NoError(t, err)
-	assert.Equal(t, "before\n"+summaryBegins+r.Summary()+summaryEnds+"after\n", page)
-	assert.Contains(t, page, "| Echo (`echo`) | 90.0 ns | fast, 100 ns: **0.90** | slow 0.45 | 0.75 |\n")
-	assert.Contains(t, page, "1 of 2 are met.")
-	assert.Contains(t, page, "| echo | CPU of ours ÷ fast | 0.90 | 0.80 | **missed** |\n")
+	assert.Equal(t, "before\n"+summaryBegins+`
+Measured on an abacus.
+
+### Echoes
+
+| Workload | evloop | Compared with | Ratio | Ratios to the others |
+|---|---|---|---|---|
+| Echo | 90.0 ns | fast, 100 ns | **0.90** | slow 0.45 |
+
+`+summaryEnds+"after\n", page)
+	svg, err := r.SVG()
+	require.NoError(t, err)
+	assert.NotContains(t, string(svg), "abc123")
+
+	assert.Contains(t, r.Markdown(), "**missed**")
+	assert.Regexp(t, `\| abc123 +\| 60.0 ns +\| 1.50 `, r.Markdown())
 
 	_, err = r.Insert("a page without the marks")
 	assert.Error(t, err)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/evloop/evloop/cmd/bench/internal/measure"
 )
 
 // The lines of a page between which the summary stands.
@@ -21,77 +23,56 @@ func (r *Report) Insert(page string) (string, error) {
 	if !found {
 		return "", errors.New("the page lacks the two comments that mark the place for the figures")
 	}
-	return before + summaryBegins + r.Summary() + summaryEnds + after, nil
+	return before + summaryBegins + r.summary() + summaryEnds + after, nil
 }
 
-// Summary returns one row for each workload, by section, and then the targets that were not met.
-func (r *Report) Summary() string {
+// summary returns one row for each workload, by section. It is for the manual, so it has no target and no earlier commit.
+func (r *Report) summary() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nMeasured on %s.\n", r.Machine)
 	r.writeWarnings(&b)
 	for rest := r.Results; len(rest) > 0; {
 		section := rest[0].Section
-		rows := [][]string{{"Workload", "evloop", "Strongest peer, and evloop ÷ it", "÷ the others", "÷ " + r.Base, "evloop's other figures"}}
+		rows := [][]string{{"Workload", "evloop", "Compared with", "Ratio", "Ratios to the others"}}
 		for ; len(rest) > 0 && rest[0].Section == section; rest = rest[1:] {
 			rows = append(rows, rest[0].summary(r.Base))
 		}
 		fmt.Fprintf(&b, "\n### %s\n\n", section)
 		writeCompactTable(&b, withoutEmptyColumns(rows))
 	}
-	verdicts := r.verdicts()
-	unmet := slices.DeleteFunc(slices.Clone(verdicts), func(row []string) bool { return row[len(row)-1] == met })
-	fmt.Fprintf(&b, "\n### Targets\n\n%d of %d are met.\n\n", len(verdicts)-len(unmet), len(verdicts)-1)
-	if len(unmet) > 1 {
-		writeCompactTable(&b, unmet)
-		b.WriteString("\n")
-	}
-	return b.String()
+	return b.String() + "\n"
 }
 
+// summary compares the first entry with the best of the others in full, and with the rest in brief.
 func (r Result) summary(base string) []string {
 	first, headline := r.Entries[0], r.Metrics[0]
 	figure, ok := first.spread(headline)
 	if !ok {
-		return []string{r.Title, notMeasured, "", "", "", ""}
+		return []string{r.Title, notMeasured, "", "", ""}
 	}
 	type comparison struct {
-		ratio       float64
-		long, short string
+		Entry
+		ratio measure.Spread
 	}
-	var peers []comparison
-	var others, more []string
-	var strongest, sinceBase string
+	var others []comparison
 	for _, e := range r.Entries[1:] {
-		ratio, ok := first.over(e, headline)
-		if !ok {
-			continue
-		}
-		theirs, _ := e.spread(headline)
-		switch name := escape(e.Name); {
-		case e.Name == base:
-			sinceBase = formatRatio(ratio.Median)
-		case e.Peer:
-			long := fmt.Sprintf("%s, %s: **%s**", name, headline.Format(theirs.Median), formatSpread(ratio, formatRatio))
-			peers = append(peers, comparison{ratio.Median, long, name + " " + formatRatio(ratio.Median)})
-		default:
-			others = append(others, "“"+name+"” "+formatRatio(ratio.Median))
+		if ratio, ok := first.over(e, headline); ok && e.Name != base {
+			others = append(others, comparison{e, ratio})
 		}
 	}
-	slices.SortStableFunc(peers, func(a, b comparison) int { return cmp.Compare(b.ratio, a.ratio) })
-	for i, p := range peers {
-		if i == 0 {
-			strongest = p.long
-		} else {
-			others = append(others, p.short)
-		}
+	row := []string{r.Title, headline.Format(figure.Median)}
+	if len(others) == 0 {
+		return append(row, "", "", "")
 	}
-	for _, m := range r.Metrics[1:] {
-		if s, ok := first.spread(m); ok {
-			more = append(more, fmt.Sprintf("%s %s", m, m.Format(s.Median)))
-		}
+	slices.SortStableFunc(others, func(a, b comparison) int { return cmp.Compare(b.ratio.Median, a.ratio.Median) })
+	best := others[0]
+	theirs, _ := best.spread(headline)
+	var rest []string
+	for _, other := range others[1:] {
+		rest = append(rest, escape(other.Name)+" "+formatRatio(other.ratio.Median))
 	}
-	title := fmt.Sprintf("%s (`%s`)", r.Title, r.Name)
-	return []string{title, headline.Format(figure.Median), strongest, strings.Join(others, ", "), sinceBase, strings.Join(more, ", ")}
+	return append(row, escape(best.Name)+", "+headline.Format(theirs.Median),
+		"**"+formatSpread(best.ratio, formatRatio)+"**", strings.Join(rest, ", "))
 }
 
 // withoutEmptyColumns drops the columns that have nothing under their heading.

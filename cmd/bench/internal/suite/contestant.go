@@ -5,6 +5,7 @@ package suite
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 
@@ -28,15 +29,12 @@ type contestant struct {
 	args    []string
 	// config, if set, is a file of this module. It is filled in, and the copy's path is the last argument.
 	config string
-	values map[string]string // for names in braces that only this contestant has
-	// minor is for a peer that no target names. It takes only the first few rounds.
+	// settings are pairs: a name in braces in that file, and its value, which may have names of the stage in it.
+	settings []string
+	// minor is for a peer that is far behind. It takes only the first few rounds.
 	minor bool
-	// bothCores lets it share the load's core.
-	bothCores bool
 	// size is for workloads that ask more of one contestant than of another.
 	size int
-	// attend, if set, is kept up beside the load for the length of each turn.
-	attend func(*process.Process) (stop func(), err error)
 }
 
 func (c contestant) with(args ...string) contestant {
@@ -53,11 +51,6 @@ func (c contestant) listening() contestant { return c.with("-addr", process.Plac
 
 func (c contestant) asMinor() contestant {
 	c.minor = true
-	return c
-}
-
-func (c contestant) onBothCores() contestant {
-	c.bothCores = true
 	return c
 }
 
@@ -95,19 +88,7 @@ func libuv() contestant {
 	}}.asPeer("libuv").listening()
 }
 
-func node(kind string) contestant {
-	return contestant{args: []string{kind}, program: func(b *build.Builder) ([]string, error) {
-		return []string{"node", b.Source("servers/node/server.js")}, installed("node")
-	}}.asPeer("Node").listening().asMinor()
-}
-
-func redis() contestant {
-	return contestant{program: func(*build.Builder) ([]string, error) {
-		return []string{"redis-server"}, installed("redis-server")
-	}}.asPeer("Redis").with("--bind", "127.0.0.1", "--port", process.PortPlaceholder, "--save", "")
-}
-
-// daemon is a server that Debian puts in /usr/sbin, which is not on every user's PATH.
+// daemon is a server with a configuration file. Debian may put it in /usr/sbin, which is not on every user's PATH.
 func daemon(name, config string, args ...string) contestant {
 	return contestant{config: config, args: args, program: func(*build.Builder) ([]string, error) {
 		if path := "/usr/sbin/" + name; installed(name) != nil && installed(path) == nil {
@@ -117,21 +98,28 @@ func daemon(name, config string, args ...string) contestant {
 	}}
 }
 
-func nginx() contestant {
-	c := daemon("nginx", "servers/nginx/nginx.conf", "-e", "stderr", "-p", workDir, "-c").asPeer("nginx")
-	c.values = map[string]string{"{sendfile}": "on"}
+func (c contestant) setting(name, value string) contestant {
+	c.settings = slices.Concat(c.settings, []string{name, value})
 	return c
 }
 
-// nginxCopying reads a file and sends it with the header, which can be cheaper for a small one.
-func nginxCopying() contestant {
-	c := nginx().named("nginx-copying")
-	c.values = map[string]string{"{sendfile}": "off"}
-	return c
+// nginx takes the options of its listen directive.
+func nginx(listen string) contestant {
+	return daemon("nginx", "servers/nginx/nginx.conf", "-e", "stderr", "-p", workDir, "-c").asPeer("nginx").setting("{listen}", listen)
 }
 
-func haproxy(mode string) contestant {
-	return daemon("haproxy", "servers/haproxy/"+mode+".cfg", "-db", "-f").asPeer("HAProxy")
+// haproxy takes the name of its file in servers/haproxy, and the options of its bind directive.
+func haproxy(config, bind string) contestant {
+	return daemon("haproxy", "servers/haproxy/"+config+".cfg", "-db", "-f").asPeer("HAProxy").setting("{bind}", bind)
+}
+
+// h2o takes the settings of its listener that follow the address.
+func h2o(listen string) contestant {
+	user := ""
+	if os.Getuid() == 0 {
+		user = "user: root" // It would become nobody, who may not read the files, and whose process outlives ours.
+	}
+	return daemon("h2o", "servers/h2o/h2o.conf", "-c").asPeer("H2O").setting("{listen}", listen).setting("{user}", user)
 }
 
 func given(command []string) program {

@@ -23,10 +23,8 @@ type workload struct {
 	contestants []contestant
 	// upstream, if set, is the server behind them. It shares the load's core.
 	upstream contestant
-	// unpaired leaves Options.Base out, because the figure has no ratio or the release cannot do the work.
-	unpaired bool
-	// slack, if set, is the ratio to Options.Base that still counts as unchanged.
-	slack float64
+	// withBase measures Options.Base too. The first contestant must be a shipped program.
+	withBase bool
 	// tool names a program, if any, that must be installed to make the load.
 	tool string
 	// fresh gives every turn a new process. Otherwise all stay up throughout.

@@ -44,7 +44,7 @@ func (p *Plan) Run(progress io.Writer) (*report.Report, error) {
 	var matches, short, long []*match
 	for _, w := range p.workloads {
 		m := s.prepare(w)
-		if matches = append(matches, m); w.rounds <= fewRounds {
+		if matches = append(matches, m); w.rounds < manyRounds {
 			short = append(short, m)
 		} else {
 			long = append(long, m)
@@ -54,11 +54,11 @@ func (p *Plan) Run(progress io.Writer) (*report.Report, error) {
 	if s.cores, err = process.PinSelf(); err != nil {
 		return nil, err
 	}
-	// Workloads with few rounds cannot be cut short, so they go first, and the others share what time is left.
+	// Workloads with few rounds go first, and the others share what time is left.
 	for i, m := range slices.Concat(short, long) {
 		fmt.Fprintf(progress, "[%d/%d] %4.0f s  %s ", i+1, len(matches), time.Since(began).Seconds(), m.name)
 		left := s.Within - time.Since(began)
-		s.play(m, min(left, left/time.Duration(len(matches)-i)*5/4)) // more than an even share, as many need less
+		s.play(m, left/time.Duration(len(matches)-i))
 	}
 	for _, m := range matches {
 		results.Results = append(results.Results, s.conclude(m))
@@ -75,7 +75,7 @@ func (s *stage) prepare(w workload) *match {
 	for _, c := range w.contestants {
 		m.field = append(m.field, &runner{contestant: c})
 	}
-	if s.base != nil && !w.unpaired {
+	if s.base != nil && w.withBase {
 		m.field = append(m.field, &runner{contestant: w.contestants[0].named(s.baseName), old: true})
 	}
 	for _, r := range m.field {
@@ -112,7 +112,7 @@ func (s *stage) play(m *match, allowed time.Duration) {
 	}
 	first := 0
 	if !m.fresh && !s.Quick {
-		first = -1 // a round that is not counted lets heaps grow and Node compile
+		first = -1 // a round that is not counted lets heaps and pools grow
 	}
 	began := time.Now()
 	hasTime := func(round, most int, allowed time.Duration) bool {
@@ -161,22 +161,11 @@ func (s *stage) startUpstream(m *match) {
 
 func (s *stage) takeTurn(m *match, r *runner) (sample measure.Sample, err error) {
 	if r.process == nil {
-		pin := s.cores.OnServerCore
-		if r.bothCores {
-			pin = s.cores.OnBothCores
-		}
-		if r.process, err = s.start(r, pin); err != nil {
+		if r.process, err = s.start(r, s.cores.OnServerCore); err != nil {
 			return nil, err
 		}
 	}
-	if r.attend != nil {
-		stop, err := r.attend(r.process)
-		if err != nil {
-			return nil, err
-		}
-		defer stop()
-	}
-	sample, err = m.measure(&turn{stage: s, Process: r.process, size: r.size})
+	sample, err = m.measure(&turn{stage: s, Process: r.process, contestant: r.contestant})
 	if err == nil && !m.fresh {
 		_, err = r.process.Settle() // its tidying up must not fall into the next turn
 	}
@@ -196,14 +185,11 @@ func (r *runner) stop() {
 func (s *stage) conclude(m *match) report.Result {
 	result := report.Result{Name: m.name, Title: m.title, Section: m.section, Metrics: m.metrics, Targets: m.targets, Charted: m.charted}
 	for _, r := range m.field {
-		entry := report.Entry{Name: r.name, Peer: r.peer, Samples: r.samples}
+		entry := report.Entry{Name: r.name, Samples: r.samples}
 		if r.err != nil {
 			entry = report.Entry{Name: r.name, Problem: r.err.Error(), Missing: errors.Is(r.err, errMissing)}
 		}
 		result.Entries = append(result.Entries, entry)
-		if r.old {
-			result.Targets = append(slices.Clone(m.targets), atMost(m.metrics[0], max(m.slack, unchanged), r.name))
-		}
 	}
 	return result
 }

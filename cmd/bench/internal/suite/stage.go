@@ -6,13 +6,13 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/evloop/evloop/cmd/bench/internal/build"
+	"github.com/evloop/evloop/cmd/bench/internal/peer"
 	"github.com/evloop/evloop/cmd/bench/internal/process"
 	"github.com/evloop/evloop/cmd/bench/internal/selfsigned"
 )
@@ -27,8 +27,9 @@ const (
 
 // The files in filesDir.
 const (
-	smallFile = "small.bin"
-	largeFile = "large.bin"
+	helloFile            = "hello.txt"
+	smallFile, smallSize = "small.bin", 4 << 10
+	largeFile, largeSize = "large.bin", 1 << 20
 )
 
 // A stage is what all turns of a run share.
@@ -39,7 +40,6 @@ type stage struct {
 	baseName string
 	cores    process.Cores
 	values   map[string]string // for the names in braces
-	files    map[string][]byte
 	tls      *tls.Config
 	progress io.Writer
 }
@@ -50,7 +50,7 @@ func newStage(o Options, progress io.Writer) (s *stage, err error) {
 	}
 	cert, files := filepath.Join(o.Dir, "localhost.pem"), filepath.Join(o.Dir, "files")
 	s = &stage{Options: o, progress: progress}
-	// nginx wants an upstream's address even in a workload that has none.
+	// nginx and H2O want an upstream's address even in a workload that has none.
 	s.values = map[string]string{certFile: cert, filesDir: files, workDir: o.Dir, upstream: "127.0.0.1:1"}
 	if s.builder, err = build.New(filepath.Join(o.Dir, "bin")); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func newStage(o Options, progress io.Writer) (s *stage, err error) {
 			return nil, err
 		}
 	}
-	if err := s.writeFiles(files); err != nil {
+	if err := writeFiles(files); err != nil {
 		return nil, err
 	}
 	if err := selfsigned.Write(cert); err != nil {
@@ -70,13 +70,13 @@ func newStage(o Options, progress io.Writer) (s *stage, err error) {
 	return s, err
 }
 
-func (s *stage) writeFiles(dir string) error {
+func writeFiles(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	s.files = map[string][]byte{smallFile: make([]byte, 4<<10), largeFile: make([]byte, 1<<20)}
-	for name, content := range s.files {
-		rand.Read(content)
+	noise := make([]byte, largeSize)
+	rand.Read(noise)
+	for name, content := range map[string][]byte{helloFile: []byte(peer.Hello), smallFile: noise[:smallSize], largeFile: noise} {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
 			return err
 		}
@@ -86,10 +86,9 @@ func (s *stage) writeFiles(dir string) error {
 
 // start runs a contestant's program, on the cores that pin gives it.
 func (s *stage) start(r *runner, pin func([]string) []string) (*process.Process, error) {
-	values := maps.Clone(s.values)
-	maps.Copy(values, r.values)
 	fill := func(text string) string {
-		for name, value := range values {
+		text = strings.NewReplacer(r.settings...).Replace(text)
+		for name, value := range s.values {
 			text = strings.ReplaceAll(text, name, value)
 		}
 		return text

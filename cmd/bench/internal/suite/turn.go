@@ -3,7 +3,6 @@
 package suite
 
 import (
-	"encoding/json"
 	"errors"
 	"net/netip"
 	"time"
@@ -17,7 +16,7 @@ import (
 type turn struct {
 	*stage
 	*process.Process
-	size int
+	contestant contestant
 }
 
 func (t *turn) addr() netip.AddrPort { return t.Addrs[0] }
@@ -47,40 +46,6 @@ func (t *turn) meter(work func() (requests int, err error)) (measure.Sample, err
 	}, err
 }
 
-// saturate measures CPU at full load, for d.
-func (t *turn) saturate(pool *load.Pool, d time.Duration) (measure.Sample, error) {
-	if _, err := pool.Saturate(d / 16); err != nil { // fills the caches
-		return nil, err
-	}
-	return t.meter(func() (int, error) { return pool.Saturate(d) })
-}
-
-// fixedRate is the rate at which latency is measured; every contestant can keep it up.
-const fixedRate = 5000
-
-// addLatency adds to sample the latency at fixedRate.
-func (t *turn) addLatency(sample measure.Sample, pool *load.Pool) error {
-	latencies, err := pool.Pace(fixedRate, t.Turn/2)
-	if err == nil {
-		sample[measure.P50], sample[measure.P99] = measure.Quantile(latencies, 0.5), measure.Quantile(latencies, 0.99)
-	}
-	return err
-}
-
-// exchange measures CPU at full load, and then latency, on new connections.
-func (t *turn) exchange(protocol load.Protocol, connections int) (measure.Sample, error) {
-	pool, err := load.Open(t.addr(), protocol, connections)
-	if err != nil {
-		return nil, err
-	}
-	defer pool.Close()
-	sample, err := t.saturate(pool, t.Turn)
-	if err != nil {
-		return nil, err
-	}
-	return sample, t.addLatency(sample, pool)
-}
-
 // footprint returns the CPU that the server spends during work, and how far its
 // RSS, as read by rss, rises. Both are divided by n.
 func (t *turn) footprint(n int, rss func() (int64, error), work func() error) (measure.Sample, error) {
@@ -97,28 +62,41 @@ func (t *turn) footprint(n int, rss func() (int64, error), work func() error) (m
 	return sample, err
 }
 
-// idle measures what each of n more connections costs, having had one reply.
+// A crowd is a set of connections, each of which has had one reply.
+type crowd interface {
+	Grow(n int) error
+	Close()
+}
+
+// idle measures what each of n more connections costs, and closes them.
 // No garbage collection is forced: this is what an operator would see.
-func (t *turn) idle(pool *load.Pool, n int) (measure.Sample, error) {
-	return t.footprint(n, t.RSS, func() error { return pool.Grow(n) })
+func (t *turn) idle(c crowd, n int) (measure.Sample, error) {
+	defer c.Close()
+	if err := c.Grow(1); err != nil { // what the first one sets up serves them all
+		return nil, err
+	}
+	return t.footprint(n, t.RSS, func() error { return c.Grow(n) })
 }
 
 func (t *turn) idleOn(protocol load.Protocol, n int) (measure.Sample, error) {
-	pool, err := load.Open(t.addr(), protocol, 1)
+	pool, err := load.Open(t.addr(), protocol, 0)
+	if err != nil {
+		return nil, err
+	}
+	return t.idle(pool, n)
+}
+
+// saturated measures CPU at full load.
+func (t *turn) saturated(protocol load.Protocol, connections int) (measure.Sample, error) {
+	pool, err := load.Open(t.addr(), protocol, connections)
 	if err != nil {
 		return nil, err
 	}
 	defer pool.Close()
-	return t.idle(pool, n)
-}
-
-// reported waits for the sample of a program that measures itself.
-func (t *turn) reported() (sample measure.Sample, err error) {
-	line, err := t.Line("{")
-	if err == nil {
-		err = json.Unmarshal([]byte(line), &sample)
+	if _, err := pool.Saturate(t.Turn / 16); err != nil { // fills the caches
+		return nil, err
 	}
-	return sample, err
+	return t.meter(func() (int, error) { return pool.Saturate(t.Turn) })
 }
 
 // paced measures CPU and latency at a fixed rate, on 100 connections.

@@ -4,11 +4,12 @@ package suite
 
 import (
 	"fmt"
-	"net/netip"
+	"slices"
 
+	"github.com/evloop/evloop/cmd/bench/internal/h2load"
 	"github.com/evloop/evloop/cmd/bench/internal/load"
 	"github.com/evloop/evloop/cmd/bench/internal/measure"
-	"github.com/evloop/evloop/cmd/bench/internal/report"
+	"github.com/evloop/evloop/cmd/bench/internal/peer"
 )
 
 // aboutTen is the most that ten times the work may cost. The margin is for
@@ -16,55 +17,69 @@ import (
 const aboutTen = 13
 
 func scalingWorkloads(divisor int) []workload {
-	sized := func(c contestant) func(int) contestant { return func(int) contestant { return c } }
-	relayed := stream("stream-proxy", "through the proxy", 1024/divisor, load.Stream,
-		shipped("examples/tcp-proxy").listening().with("-to", upstream))
-	relayed.upstream = goPeer("net", "net")
+	always := func(c contestant) func(int) contestant { return func(int) contestant { return c } }
+	holding := func(flag string) func(int) contestant {
+		return func(n int) contestant { return local("servers/scale", flag, fmt.Sprint(n)).listening() }
+	}
+	streams := tenfold("streams", "open HTTP/2 streams", 10_000/divisor, holding("-streams"), func(t *turn, n int) error {
+		return t.greetings(h2load.Job{Streams: n, Requests: 10 * n}, "/")
+	})
+	// A proxy has the most to do with fields: it decodes, filters and encodes them.
+	fields := tenfold("fields", "header fields, proxied", 1000/divisor, always(httpProxy("http")), func(t *turn, n int) error {
+		j := h2load.Job{Streams: 1, Requests: 1000 / divisor}
+		for i := range n {
+			j.Headers = append(j.Headers, fmt.Sprintf("x-field-%04d: value", i))
+		}
+		return t.greetings(j, "/")
+	})
+	fields.upstream = httpServer()
+	routes := tenfold("routes", "routes, added and requested", 50_000/divisor, holding("-routes"), func(t *turn, n int) error {
+		paths := make([]string, n)
+		for i := range paths {
+			paths[i] = fmt.Sprintf("/%d/x", i)
+		}
+		return t.greetings(h2load.Job{Streams: 100, Requests: n}, paths...)
+	})
+	streams.tool, fields.tool, routes.tool = "h2load", "h2load", "h2load"
+
 	return []workload{
-		relayed,
-		stream("stream-http", "uploaded to /echo and downloaded", 1024/divisor, load.StreamHTTP,
-			httpServer().with("-max-body", "2000000000")),
-		tenfold("connections", "connections", 15000/divisor, sized(echoServer()),
-			func(t *turn) (measure.Sample, error) { return t.idleOn(load.Echo(64), t.size) }),
-		tenfold("timers", "timers", 1_000_000/divisor, func(n int) contestant { return probe("timers", n) }, (*turn).reported),
-		tenfold("pipelined", "pipelined requests", 1_000_000/divisor, sized(httpServer()), peak(load.Pipeline)),
-		tenfold("queued", "MiB of queued output", 400/divisor,
-			func(n int) contestant { return tunedEcho().with("-hoard", fmt.Sprint(n)) }, peak(load.Backlog)),
+		tenfold("connections", "connections", 15000/divisor, always(echoServer()), func(t *turn, n int) error {
+			pool, err := load.Open(t.addr(), load.Echo(64), n)
+			if err == nil {
+				pool.Close()
+			}
+			return err
+		}),
+		streams, fields, routes,
+		tenfold("timers", "timers", 1_000_000/divisor, holding("-timers"),
+			func(t *turn, _ int) error { return load.GetHello(fmt.Sprint("http://", t.addr())) }),
+		tenfold("pipelined", "pipelined requests", 1_000_000/divisor, always(httpServer()),
+			func(t *turn, n int) error { return load.Pipeline(t.addr(), n) }),
+		tenfold("queued", "MiB of queued output", 400/divisor, holding("-queued"),
+			func(t *turn, n int) error { return load.Backlog(t.addr(), n) }),
 	}
 }
 
-// stream shows that memory does not grow with what passes through.
-func stream(name, how string, mebibytes int, send func(netip.AddrPort, int) error, c contestant) workload {
-	return workload{
-		name: name, title: fmt.Sprintf("Growth of RSS with %s MiB %s to a slow reader", count(mebibytes), how),
-		contestants: []contestant{c}, fresh: true, rounds: 1,
-		measure: func(t *turn) (measure.Sample, error) {
-			return t.footprint(1, t.PeakRSS, func() error { return send(t.addr(), mebibytes) })
-		},
-		metrics: []measure.Metric{measure.Memory, measure.CPU}, targets: []report.Target{atMost(measure.Memory, 16<<20)},
-	}
-}
-
-// tenfold compares the whole cost of n things with that of a tenth as many,
-// given a measurement of the cost of each.
-func tenfold(name, things string, n int, of func(n int) contestant, each func(*turn) (measure.Sample, error)) workload {
-	large, small := of(n).named(count(n)), of(n/10).named(count(n/10))
+// tenfold compares the cost of n things with that of a tenth as many.
+func tenfold(name, things string, n int, server func(n int) contestant, work func(t *turn, n int) error) workload {
+	large, small := server(n).named(count(n)), server(n/10).named(count(n/10))
 	large.size, small.size = n, n/10
 	return workload{
-		name: "scale-" + name, title: "Whole cost of ten times the " + things,
+		name: "scale-" + name, title: count(n) + " " + things,
 		contestants: []contestant{large, small}, fresh: true, rounds: fewRounds,
 		measure: func(t *turn) (measure.Sample, error) {
-			s, err := each(t)
-			return measure.Sample{measure.CPU: s[measure.CPU] * float64(t.size), measure.Memory: s[measure.Memory] * float64(t.size)}, err
+			return t.footprint(1, t.PeakRSS, func() error { return work(t, t.contestant.size) })
 		},
 		metrics: []measure.Metric{measure.CPU, measure.Memory},
-		targets: []report.Target{atMost(measure.CPU, aboutTen, small.name), atMost(measure.Memory, aboutTen, small.name)},
+		targets: slices.Concat(atMost(measure.CPU, aboutTen, small.name), atMost(measure.Memory, aboutTen, small.name)),
 	}
 }
 
-// peak measures a burst whose memory may be freed again before it ends.
-func peak(burst func(addr netip.AddrPort, n int) error) func(*turn) (measure.Sample, error) {
-	return func(t *turn) (measure.Sample, error) {
-		return t.footprint(t.size, t.PeakRSS, func() error { return burst(t.addr(), t.size) })
+// greetings runs j on one HTTP/2 connection, for paths that all give the greeting.
+func (t *turn) greetings(j h2load.Job, paths ...string) error {
+	j.Connections, j.BodySize = 1, len(peer.Hello)
+	for _, path := range paths {
+		j.URLs = append(j.URLs, fmt.Sprint("http://", t.addr(), path))
 	}
+	return j.Run()
 }

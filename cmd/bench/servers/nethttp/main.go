@@ -1,33 +1,27 @@
-// Nethttp is the HTTP peer on package net/http.
+// Nethttp is the peer on package net/http, for both protocols. With -to it is a reverse proxy.
 package main
 
 import (
-	"crypto/tls"
 	"flag"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 
 	"github.com/evloop/evloop/cmd/bench/internal/peer"
-	"github.com/evloop/evloop/cmd/bench/internal/selfsigned"
 )
 
 var (
 	cert = flag.String("cert", "", "serve TLS with the certificate and key in this PEM `file`")
 	dir  = flag.String("dir", "", "serve the files in this `directory` under /files/")
+	to   = flag.String("to", "", "pass requests on to this `URL`, whose scheme is http or h2c")
 )
 
-func serve(ln net.Listener) error {
-	if *cert != "" {
-		config, err := selfsigned.Load(*cert)
-		if err != nil {
-			return err
-		}
-		ln = tls.NewListener(ln, config)
-	}
+func site() http.Handler {
 	files := http.StripPrefix("/files", http.FileServer(http.Dir(*dir)))
-	server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/":
 			w.Header().Set("Content-Type", peer.PlainText)
@@ -37,7 +31,32 @@ func serve(ln net.Listener) error {
 		default:
 			http.NotFound(w, r)
 		}
-	})}
+	})
+}
+
+func proxy() http.Handler {
+	scheme, host, _ := strings.Cut(*to, "://")
+	transport := &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(scheme != "h2c")
+	transport.Protocols.SetUnencryptedHTTP2(scheme == "h2c")
+	target := &url.URL{Scheme: "http", Host: host}
+	return &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.SetXForwarded()
+	}}
+}
+
+func serve(ln net.Listener) error {
+	server := http.Server{Handler: site(), Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	if *to != "" {
+		server.Handler = proxy()
+	}
+	if *cert != "" {
+		return server.ServeTLS(ln, *cert, *cert)
+	}
 	return server.Serve(ln)
 }
 
