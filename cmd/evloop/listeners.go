@@ -67,6 +67,19 @@ type listener struct {
 	kept   bool     // it was open before the latest change
 }
 
+func (l listener) isAt(hostPort string) bool {
+	return hostPort == l.hostPort || hostPort == l.bound.String()
+}
+
+// checkLoop refuses a route that leads back to l. Either flag may be the mistake, so both lines are named.
+func (l listener) checkLoop(routes routeTable) error {
+	own := l.hostPort
+	if l.bound != nil {
+		own = l.bound.String()
+	}
+	return l.at.blame(routes.checkNotAt(own))
+}
+
 func portOf(hostPort string) string {
 	_, port, _ := net.SplitHostPort(hostPort)
 	return port
@@ -90,20 +103,18 @@ func passedListeners(sockets []*os.File) (passed []listener, err error) {
 func (s *server) planListeners(o *options) (plan []listener, err error) {
 	spare := slices.Clone(s.listeners)
 	for _, wanted := range s.wantedListeners(o) {
-		at := slices.IndexFunc(spare, func(l listener) bool { return l.hostPort == wanted.hostPort && l.scheme == wanted.scheme })
+		at := slices.IndexFunc(spare, func(l listener) bool { return l.isAt(wanted.hostPort) && l.scheme == wanted.scheme })
 		switch {
 		case at >= 0:
-			wanted.bound, wanted.kept, wanted.target = spare[at].bound, true, spare[at].target
+			wanted.bound, wanted.kept = spare[at].bound, true
 			spare = slices.Delete(spare, at, at+1)
 		case wanted.socket == nil:
 			wanted.target, err = lookUp(wanted.hostPort)
 		}
-		if err == nil {
-			err = o.gateway.routes.checkNotAt(wanted.hostPort)
-		} else {
-			err = wanted.at.blame(fmt.Errorf("-addr %s: %w", wanted.hostPort, err))
-		}
 		if err != nil {
+			return nil, wanted.at.blame(fmt.Errorf("-addr %s: %w", wanted.hostPort, err))
+		}
+		if err := wanted.checkLoop(o.gateway.routes); err != nil {
 			return nil, err
 		}
 		plan = append(plan, wanted)
@@ -139,7 +150,7 @@ func lookUp(hostPort string) (string, error) {
 // clients away. closing are the listeners that are not in the plan.
 func (s *server) checkSocketsStay(o *options, plan, closing []listener) error {
 	for _, l := range plan {
-		changesScheme := slices.ContainsFunc(closing, func(old listener) bool { return old.hostPort == l.hostPort && portOf(l.hostPort) != "0" })
+		changesScheme := slices.ContainsFunc(closing, func(old listener) bool { return old.isAt(l.hostPort) && portOf(l.hostPort) != "0" })
 		switch {
 		case l.kept && !slices.Equal(o.balancers, s.options.balancers):
 			return o.flags.placeOf("proxy-protocol").misuse("a change of -proxy-protocol needs a restart")
