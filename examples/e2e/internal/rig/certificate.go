@@ -23,14 +23,14 @@ type Certificate struct {
 	Client            *tls.Config // trusts it, and nothing else
 }
 
-// NewCertificate makes a Certificate whose files last as long as the test.
-func NewCertificate(t testing.TB) Certificate {
+// NewCertificate makes a Certificate whose files last as long as the test. It is also valid for the given names.
+func NewCertificate(t testing.TB, names ...string) Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
-		DNSNames:    []string{"localhost"},
+		DNSNames:    append(names, "localhost"),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		NotBefore:   time.Now().Add(-time.Hour),
 		NotAfter:    time.Now().Add(24 * time.Hour),
