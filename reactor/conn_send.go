@@ -32,20 +32,24 @@ func (c *Conn) listForFlush() {
 }
 
 // flush brings the kernel and the account up to date with all connections. It runs no callback.
-func (l *Loop) flush() {
-	var now time.Duration
+// If it has read the clock after its last send, it returns that reading, and otherwise 0.
+func (l *Loop) flush() (ended time.Duration) {
+	var now time.Duration // one reading serves all the connections
 	for l.unflushed.Len() > 0 {
 		c := l.unflushed.Pop()
 		c.flush()
-		c.unflushed = false
+		c.unflushed, ended = false, 0
 		if x := c.extra; x != nil && x.progress.Unstamped() {
 			if now == 0 {
 				now = l.now()
+				ended = now
 			}
-			c.stampProgress(now)
+			x.progress.Stamp(now)
+			c.sampleSoon(now)
 		}
 	}
 	l.flushSoon = l.account.Over()
+	return ended
 }
 
 // flush sends what the socket will take, does whatever was waiting for that,

@@ -156,11 +156,6 @@ func (c *Conn) noteReceived(n int) {
 	}
 }
 
-func (c *Conn) stampProgress(now time.Duration) {
-	c.extra.progress.Stamp(now)
-	c.sampleSoon(now)
-}
-
 // sampleSoon brings the next check forward while output may be stuck.
 func (c *Conn) sampleSoon(now time.Duration) {
 	x := c.extra

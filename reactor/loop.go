@@ -82,7 +82,8 @@ type Loop struct {
 
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration
-	quietAt    time.Duration // the timers phase's reading of the clock, if nothing has run since; otherwise 0
+	wakeAt     wakeTime
+	quietAt    time.Duration // the last phase's final reading of the clock, if nothing has run since; otherwise 0
 	shutdown   shutdown
 	member     *crew.Member // while a group runs the loop
 	closeHooks hookList
@@ -164,3 +165,13 @@ func (l *Loop) connectParts(processors int) {
 
 // now reads the clock that deadlines are counted on.
 func (l *Loop) now() time.Duration { return time.Since(l.epoch) }
+
+// takeQuietTime is now for the start of a phase. It spares a reading of the clock if the last phase ended with one.
+func (l *Loop) takeQuietTime() time.Duration {
+	now := l.quietAt
+	l.quietAt = 0
+	if now == 0 {
+		now = l.now()
+	}
+	return now
+}

@@ -24,6 +24,12 @@ type source interface {
 	ready(poller.Ready)
 }
 
+// A wakeTime is the deadline of the earliest timer, on the loop's clock and in the form that the poller takes.
+type wakeTime struct {
+	due  time.Duration
+	time time.Time
+}
+
 // poll is the phase that waits for the outside, and serves what came from there.
 func (l *Loop) poll(mayBlock bool) error {
 	n, err := l.collect(mayBlock)
@@ -49,17 +55,13 @@ func (l *Loop) poll(mayBlock bool) error {
 	if l.shutdown.active || l.shutdownAsked() {
 		l.advanceShutdown()
 	}
-	l.flush()
+	l.quietAt = l.flush()
 	return nil
 }
 
 // collect fills l.events, and sleeps first if there is nothing else to do.
 func (l *Loop) collect(mayBlock bool) (n int, err error) {
-	now := l.quietAt
-	if now == 0 {
-		now = l.now()
-	}
-	l.quietAt = 0
+	now := l.takeQuietTime()
 	if now-l.lastYield >= yieldEvery {
 		runtime.Gosched()
 		now = l.now()
@@ -107,5 +109,8 @@ func (l *Loop) sleepUntil(now time.Duration) (deadline time.Time, ok bool) {
 	if next > never {
 		return time.Time{}, true
 	}
-	return l.epoch.Add(next), next > now
+	if next != l.wakeAt.due { // the earliest timer is usually the same as in the last turn
+		l.wakeAt.due, l.wakeAt.time = next, l.epoch.Add(next)
+	}
+	return l.wakeAt.time, next > now
 }

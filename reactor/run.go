@@ -17,8 +17,7 @@ func (l *Loop) turn(mayBlock bool) error {
 		l.runPending()
 		l.runHooks(seam.Idle, &l.idleHooks)
 		l.runHooks(seam.Prepare, &l.prepareHooks)
-		l.flush()
-		l.quietAt = 0
+		l.quietAt = l.flush()
 		mayBlock = mayBlock && l.mayWait()
 	}
 	if err := l.poll(mayBlock); err != nil {
@@ -27,7 +26,7 @@ func (l *Loop) turn(mayBlock bool) error {
 	if l.traced || l.immediates.Len()|l.closes.Len() != 0 {
 		l.runImmediates()
 		l.runCloses()
-		l.flush()
+		l.quietAt = l.flush()
 	}
 	if l.traced || l.timers.Len() != 0 {
 		l.runTimers()
@@ -125,10 +124,9 @@ func (l *Loop) Stop() {
 
 // start deals with what was queued and written while the loop was not running.
 func (l *Loop) start() {
-	l.quietAt = 0
 	l.beginPhase(seam.Start)
 	l.runTicks()
-	l.flush()
+	l.quietAt = l.flush()
 }
 
 func (l *Loop) beginRun(method string) error {

@@ -153,7 +153,7 @@ func (l *Loop) runTimers() {
 	if l.timers.Len() == 0 {
 		return
 	}
-	now := l.now()
+	now := l.takeQuietTime()
 	if next, _ := l.timers.Next(); next > now {
 		l.quietAt = now
 		return
