@@ -60,12 +60,15 @@ func (h *heap[T]) resize(capacity int) {
 	*h = append(make(heap[T], 0, capacity), *h...)
 }
 
+// postponed reports whether the slot's entry has been given a later key since the slot was placed.
+func (s *slot[T]) postponed() bool { return s.entry.key.order != s.order }
+
 // catchUp moves the front slot to where it belongs if its entry has been postponed.
 func (h heap[T]) catchUp() (moved bool) {
-	e := h[0].entry
-	if e.key.order == h[0].order {
+	if !h[0].postponed() {
 		return false
 	}
+	e := h[0].entry
 	h.down(0, slot[T]{e.key, e})
 	return true
 }

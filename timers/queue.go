@@ -63,10 +63,8 @@ func (q *Queue[T]) Next() (deadline time.Duration, ok bool) {
 	if len(q.heap) == 0 {
 		return 0, false
 	}
-	for range maxCatchUp {
-		if !q.heap.catchUp() {
-			break
-		}
+	for i := 0; i < maxCatchUp && q.heap[0].postponed(); i++ {
+		q.heap.catchUp()
 	}
 	return q.heap[0].deadline, true
 }
