@@ -86,11 +86,12 @@ type conn struct {
 	idleTimeout time.Duration
 	roundTrip   time.Duration // until our SETTINGS were acknowledged
 
-	due    []uint32 // the streams that have something to deliver
-	isLink bool
-	acked  bool // our SETTINGS have been
-	last   bool // the connection closes when it has no streams
-	ended  bool
+	lingering []lingerer // oldest first
+	due       []uint32   // the streams that have something to deliver
+	isLink    bool
+	acked     bool // our SETTINGS have been
+	last      bool // the connection closes when it has no streams
+	ended     bool
 }
 
 // begin takes over rc, and sends start and then our settings.
@@ -144,6 +145,9 @@ func (c *conn) becameIdle() {
 	}
 	if c.idleSince = c.heardAt; !c.reading {
 		c.idleSince = c.now()
+	}
+	if c.lastID == 1 { // Many connections never have a second stream.
+		c.encoder.Trim()
 	}
 	c.wakeBy(c.idleSince + min(trimAfter, c.idleTimeout))
 }
@@ -229,6 +233,9 @@ func (c *conn) trim() {
 	c.decoder.Trim()
 	c.encoder.Trim()
 	c.streams, c.due = streamTable{}, nil
+	if len(c.lingering) == 0 {
+		c.lingering = nil
+	}
 	if c.isLink { // It has the workspace to itself.
 		*c.workspace = workspace{}
 	}

@@ -155,7 +155,7 @@ func TestWindowComesBackForDataThatGoesNowhere(t *testing.T) {
 	simulate(t, http1.Config{}, func(t *testing.T, s *site) {
 		p, body := s.dial(), pattern(128<<10)
 		before := p.granted[0]
-		p.post(1, "/stream/early").data(1, false, body).expect("HEADERS 1 403 END", "RST 1 NO_ERROR")
+		p.post(1, "/stream/early").data(1, false, body).expect("HEADERS 1 403 END")
 		p.post(3, "/", "X=malformed").data(3, false, body).expect("RST 3 PROTOCOL_ERROR")
 		p.post(5, "/stream/paused").data(5, false, body).flush().reset(5, http2.ErrCodeCancel).expect()
 		p.post(7, "/stream")
@@ -228,7 +228,7 @@ func TestClientThatIsShedIsTold(t *testing.T) {
 		s := &site{world: newWorld(t, reactor.WithMemoryLimit(200<<10))}
 		s.serve(s.routes, http1.Config{}, nil)
 		p := s.dial().post(1, "/stream/paused").data(1, false, pattern(250<<10))
-		p.expect("HEADERS 1 503", "DATA 1 30 END", "RST 1 NO_ERROR", "GOAWAY 1 ENHANCE_YOUR_CALM", "EOF")
+		p.expect("HEADERS 1 503", "DATA 1 30 END", "GOAWAY 1 ENHANCE_YOUR_CALM", "EOF")
 		s.dial().works(1)
 	})
 }

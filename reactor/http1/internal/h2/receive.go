@@ -234,6 +234,7 @@ func (c *conn) onStrayBlock(start frame.Header, block []byte) *frame.Error {
 	case start.Stream > c.lastReset:
 		return errClosed
 	}
+	c.noteLingerer(start.Stream, 0, start.Has(frame.EndStream))
 	c.strain.add(c, cheapFrame)
 	return c.decode(fields.Trailers, start, block)
 }
@@ -283,6 +284,7 @@ func (c *conn) beginData(h frame.Header, payload []byte) *frame.Error {
 		c.strain.add(c, wastefulFrame)
 		c.sendReset(h.Stream, frame.StreamClosed)
 	case s == nil || s.cut:
+		c.noteLingerer(h.Stream, h.Length, end)
 		if size == 0 && end {
 			c.strain.add(c, cheapFrame)
 		}
@@ -335,6 +337,7 @@ func (c *conn) onReset(id uint32, code frame.Code) *frame.Error {
 	s := c.streams.get(id)
 	switch {
 	case s == nil || s.cut:
+		c.noteLingerer(id, 0, true)
 		c.strain.add(c, cheapFrame)
 		return nil
 	case c.isLink: // A server can reset only what we have opened.

@@ -158,6 +158,9 @@ func (c *serverConn) onTime(now time.Duration) (next time.Duration) {
 		}
 		return due <= now
 	}
+	for len(c.lingering) > 0 && isDue(c.lingering[0].since, lingerFor) {
+		c.endLinger(0)
+	}
 	if c.blockStart.Stream != 0 && isDue(c.blockSince, c.srv.HeaderTimeout) {
 		c.onSlowBlock(now)
 		isDue(now, c.srv.HeaderTimeout)
@@ -274,7 +277,9 @@ func (c *serverConn) accept(id uint32) *h2stream {
 // sent disposes of the rest of the request, and closes the stream unless the connection is full.
 func (c *serverConn) sent(s *h2stream) {
 	c.answered++
-	s.sendReset(frame.NoError)
+	if s.cut = true; !s.endHeard {
+		c.linger(s)
+	}
 	if c.rc.Full() {
 		s.dropInflow()
 		s.inflow.discards = true

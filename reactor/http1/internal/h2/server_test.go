@@ -200,15 +200,31 @@ func TestRefusalsHaveTheStatusesOfHTTP1(t *testing.T) {
 			413: request("POST", "/", "content-length=11"),
 		} {
 			frames := p.headers(id, false, fields...).data(id, false, "x").take()
-			require.Len(t, frames, 3)
+			require.Len(t, frames, 2)
 			assert.Equal(t, fmt.Sprintf("HEADERS %d %d", id, status), frames[0])
-			assert.Equal(t, fmt.Sprintf("RST %d NO_ERROR", id), frames[2])
 			id += 2
 		}
 		p.post(id, "/").flush().headers(id, true, "x="+strings.Repeat("a", 1000)).expect("HEADERS 13 431", "DATA 13 32 END")
 		assert.Empty(t, s.served)
 		assert.Len(t, s.outcomes, 7)
 		p.works(15)
+	})
+}
+
+func TestEarlyReplyIsFollowedByAResetOnceItCanHaveBeenRead(t *testing.T) {
+	simulate(t, http1.Config{}, func(t *testing.T, s *site) {
+		p := s.dial()
+		for id := uint32(1); id < 8; id += 2 {
+			p.post(id, "/stream/early").expect(fmt.Sprintf("HEADERS %d 403 END", id))
+		}
+		p.data(1, true, "ended").reset(3, http2.ErrCodeCancel).data(5, false, pattern(int(p.settings[http2.SettingInitialWindowSize]))).expect()
+		p.data(5, false, pattern(p.granted[5])).expect("RST 5 NO_ERROR")
+		pass(500 * time.Millisecond)
+		p.expect("RST 7 NO_ERROR")
+		for id := uint32(9); id <= 9+2*128; id += 2 {
+			p.post(id, "/stream/early")
+		}
+		p.expectLast("RST 9 NO_ERROR")
 	})
 }
 
@@ -328,10 +344,10 @@ func TestHeadThatStallsGets408(t *testing.T) {
 		}
 		alone := s.dial()
 		stall(alone, 1)
-		alone.expect("HEADERS 1 408", "DATA 1 34 END", "RST 1 NO_ERROR", "GOAWAY 1 NO_ERROR", "EOF")
+		alone.expect("HEADERS 1 408", "DATA 1 34 END", "GOAWAY 1 NO_ERROR", "EOF")
 
 		p := s.dial().get(1, "/hold")
-		p.must(p.WriteContinuation(3, true, stall(p, 3))).expectLast("RST 3 NO_ERROR").works(5)
+		p.must(p.WriteContinuation(3, true, stall(p, 3))).expect("HEADERS 3 408", "DATA 3 34 END").works(5)
 		stall(p, 7)
 		pass(10 * time.Second)
 		p.expectLast("RST 7 NO_ERROR", "GOAWAY 7 ENHANCE_YOUR_CALM", "EOF")

@@ -8,8 +8,10 @@ const (
 	HeaderSize = 9
 	// MaxPayload is the largest payload that every peer accepts. We neither send nor accept a larger one.
 	MaxPayload = 16 << 10
-	// MaxStream is the highest stream number, and MaxWindow the largest flow-control window.
-	MaxStream, MaxWindow = 1<<31 - 1, 1<<31 - 1
+	// MaxStream is the highest stream number.
+	MaxStream = 1<<31 - 1
+	// MaxWindow is the largest flow-control window.
+	MaxWindow = 1<<31 - 1
 	// DefaultWindow is every window's size until the peer says otherwise.
 	DefaultWindow = 1<<16 - 1
 
