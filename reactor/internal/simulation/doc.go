@@ -4,8 +4,8 @@
 // error must say that it did not, OnClose must come once and last, and nothing may be left open.
 // The same must hold when both ends call the methods of their connections in a random order.
 //
-// Other seeds build a service of lines, HTTP or WebSocket, whose handlers pause, yield and defer, and send it
-// clients that leave, stall, hoard memory or flood it. Each kind of client checks one of the five rules in
+// Other seeds build a service of lines, HTTP/1, HTTP/2 or WebSocket, whose handlers pause, yield and defer, and
+// send it clients that leave, stall, hoard memory or flood it. Each kind of client checks one of the five rules in
 // docs/architecture.md.
 //
 // To run more seeds, or one that has failed:

@@ -67,6 +67,14 @@ func newRulesPlan(seed uint64) rulesPlan {
 	return p
 }
 
+// memory returns the service's limit. HTTP/2 works on all of a client's messages at once, and so needs more.
+func (p rulesPlan) memory() int64 {
+	if p.Protocol == http2 {
+		return 6 * memoryLimit
+	}
+	return memoryLimit
+}
+
 // A trial is a rulesPlan, carried out.
 type trial struct {
 	rulesPlan
@@ -80,7 +88,7 @@ func (tr *trial) addLoop(opts ...reactor.Option) *reactor.Loop {
 	l, turns := reactortest.New(tr.t, opts...), 0
 	l.OnPrepare(func() {
 		// The kernel has been offered everything by now, but for what this turn's pending phase wrote.
-		assert.LessOrEqual(tr.t, l.Stats().Held, int64(memoryLimit+memoryLimit/4))
+		assert.LessOrEqual(tr.t, l.Stats().Held, tr.memory()+tr.memory()/4)
 		if turns++; turns == mostTurns {
 			tr.t.Error("a loop is spinning")
 			_ = l.Close()
@@ -114,7 +122,7 @@ func (r relay) OnOpen(c *reactor.Conn) {
 func (p rulesPlan) run(t *testing.T) {
 	reactortest.Inject(t, p.Faults)
 	tr, d := &trial{rulesPlan: p, t: t}, newDice(^p.Faults.Seed)
-	tr.service = &service{loop: tr.addLoop(reactor.WithMemoryLimit(memoryLimit)), dice: d.fork(), seen: map[byte]int{}}
+	tr.service = &service{loop: tr.addLoop(reactor.WithMemoryLimit(p.memory())), dice: d.fork(), seen: map[byte]int{}}
 	tr.addr = tr.listen(tr.service.loop, tr.service.newHandler(p.Protocol), p.TLS && !p.Proxied)
 	if upstream := tr.addr; p.Proxied {
 		tr.addr = tr.listen(tr.addLoop(), func() reactor.Handler { return relay{to: upstream} }, p.TLS)
@@ -154,7 +162,10 @@ type visitor struct {
 	*trial
 	dice dice
 	mark byte
-	raw  *reactortest.Conn
+
+	whole  bool // none of its bodies is streamed
+	narrow bool // it leaves HTTP/2's windows as they begin
+	raw    *reactortest.Conn
 	*talker
 }
 
@@ -165,11 +176,18 @@ func (v *visitor) connect() bool {
 	}
 	var conn net.Conn = v.raw
 	if v.TLS {
-		secured := tls.Client(conn, clientTLS(hop{TLS: tls.VersionTLS13}))
+		config := clientTLS(hop{TLS: tls.VersionTLS13})
+		if v.Protocol == http2 {
+			config.NextProtos = []string{"h2"}
+		}
+		secured := tls.Client(conn, config)
 		conn, err = secured, secured.Handshake()
 	}
 	if err == nil {
 		v.talker, err = newTalker(v.Protocol, conn)
+	}
+	if err == nil && v.Protocol == http2 && !v.narrow {
+		err = v.send(wideWindows())
 	}
 	return assert.NoError(v.t, err)
 }
@@ -179,7 +197,7 @@ func (v *visitor) compose(count int, size func() int) (messages [][]byte, wire [
 	for i := range count {
 		msg := append([]byte{v.mark}, bytes.Repeat([]byte{'0' + byte(i%10)}, size())...)
 		// A streamed body is the handler's to count, and may be paused, which would spoil the probe's timing.
-		streamed := v.mark != floodMark && v.mark != probeMark && len(msg) < memoryLimit && v.dice.oneIn(3)
+		streamed := !v.whole && v.mark != floodMark && v.mark != probeMark && len(msg) < memoryLimit && v.dice.oneIn(3)
 		messages, wire = append(messages, msg), append(wire, v.wrap(msg, streamed)...)
 	}
 	return messages, wire
@@ -199,6 +217,7 @@ func (v *visitor) expect(messages [][]byte) error {
 
 // visit returns how many of its messages the service must have handled.
 func (v *visitor) visit(m manner) (mustSee int) {
+	v.narrow = v.Protocol == http2 && m == stalls && v.dice.oneIn(2)
 	if !v.connect() {
 		return 0
 	}
@@ -225,6 +244,7 @@ func (v *visitor) leave() (mustSee int) {
 	if v.Protocol == httpPosts {
 		count = 1 // whether to serve further requests of a client that has gone is the server's choice
 	}
+	v.whole = v.Protocol == http2 // Its streams end with the client, and so does a body that a handler has paused.
 	_, wire := v.compose(count, func() int { return v.dice.size(10 << 10 / count) })
 	assert.NoError(v.t, v.send(wire))
 	time.Sleep(time.Second) // the server's kernel has room for all of it
@@ -248,12 +268,21 @@ func (v *visitor) stall() {
 }
 
 func (v *visitor) hoard() {
-	_, wire := v.compose(1, func() int { return 1000 << 10 })
+	var wire []byte
+	if v.Protocol == http2 {
+		for range 2 * v.memory() / hoardedPerStream {
+			wire = append(wire, v.streams.request("/", make([]byte, hoardedPerStream), false)...)
+		}
+	} else {
+		_, wire = v.compose(1, func() int { return 1000 << 10 })
+	}
 	go func() { _ = v.send(wire[:len(wire)-1]) }()
 	_, err := v.receive()
 	switch v.Protocol {
 	case lines:
 		assert.ErrorIs(v.t, err, syscall.ECONNRESET)
+	case http2: // A server that has output waiting gives its reason only in GOAWAY.
+		assert.Regexp(v.t, "refused with 503|GOAWAY .* short of memory", err)
 	case httpPosts:
 		assert.ErrorIs(v.t, err, refusal(http.StatusServiceUnavailable))
 	case webSocket:
@@ -287,6 +316,14 @@ func (v *visitor) probe() {
 func TestEverySeedKeepsTheFiveRules(t *testing.T) {
 	for i := range *seeds {
 		p := newRulesPlan(*firstSeed + i)
+		t.Run(fmt.Sprint(p.Faults.Seed), func(t *testing.T) { synctest.Test(t, p.run) })
+	}
+}
+
+func TestEverySeedKeepsTheFiveRulesOverHTTP2(t *testing.T) {
+	for i := range (*seeds + 2) / 3 { // as many as each of the other protocols gets
+		p := newRulesPlan(*firstSeed + i)
+		p.Protocol = http2
 		t.Run(fmt.Sprint(p.Faults.Seed), func(t *testing.T) { synctest.Test(t, p.run) })
 	}
 }

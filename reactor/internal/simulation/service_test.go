@@ -27,6 +27,7 @@ type protocol string
 const (
 	lines     protocol = "lines"
 	httpPosts protocol = "HTTP"
+	http2     protocol = "HTTP/2"
 	webSocket protocol = "WebSocket"
 )
 
@@ -124,10 +125,15 @@ type talker struct {
 	conn    net.Conn
 	in      *bufio.Reader
 	sending sync.Mutex
+	streams *multiplexer // for HTTP/2
 }
 
 func newTalker(p protocol, conn net.Conn) (*talker, error) {
 	t := &talker{protocol: p, conn: conn, in: bufio.NewReader(conn)}
+	if p == http2 {
+		t.streams = newMultiplexer()
+		return t, t.send(preface())
+	}
 	if p != webSocket {
 		return t, nil
 	}
@@ -146,8 +152,12 @@ func (t *talker) send(wire []byte) error {
 	return err
 }
 
-func (p protocol) wrap(msg []byte, streamed bool) []byte {
-	switch {
+func (t *talker) wrap(msg []byte, streamed bool) []byte {
+	switch p := t.protocol; {
+	case p == http2 && streamed:
+		return t.streams.request("/streamed", msg, true)
+	case p == http2:
+		return t.streams.request("/", msg, true)
 	case p == lines:
 		return append(slices.Clip(msg), '\n')
 	case p == httpPosts && streamed:
@@ -181,6 +191,8 @@ func (t *talker) receive() ([]byte, error) {
 	case lines:
 		line, err := t.in.ReadBytes('\n')
 		return bytes.TrimSuffix(line, []byte("\n")), err
+	case http2:
+		return t.streams.receive(t.in)
 	case httpPosts:
 		reply, err := http.ReadResponse(t.in, nil)
 		if err != nil {
