@@ -35,6 +35,9 @@ func (k *link) OnDrain(*reactor.Conn) {
 }
 
 func (k *link) SendHead(h *message.Head, body []byte, end bool) int {
+	if k.receiver == nil {
+		return 0
+	}
 	k.request = requestState{chunked: h.Length < 0 || h.Trailers, last: h.Close, awaitsContinue: h.Expects}
 	k.reply.head.ToHead = h.Is(http.MethodHead)
 
