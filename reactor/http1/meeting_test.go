@@ -137,6 +137,19 @@ func TestBodyThatHasBeenTakenCannotBePassedOn(t *testing.T) {
 	})
 }
 
+func TestReplyWithTrailersStatesNoLengthOfItsOwnAccord(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *asker) {
+		c.serve(func(w *Response, _ *Request) {
+			_, _ = w.WriteString("body")
+			w.AddTrailer("Sum", "4")
+		}, nil)
+		res := c.open(http.MethodGet, "/", nil)
+		assert.Equal(t, "200 body", res.text(t))
+		assert.Equal(t, "4", res.Trailer.Get("Sum"))
+		assert.EqualValues(t, -1, res.ContentLength)
+	})
+}
+
 func TestNegativeLimitOnABodyIsNone(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *asker) {
 		c.serve(Streaming(func(w *Response, r *Request) {

@@ -105,6 +105,10 @@ func (x *Exchange) frame(h *message.Head, complete bool) (end bool) {
 	}
 	h.Length, h.HasLength = x.bodyLength()
 	h.Trailers = r.trailing || r.hasTrailers && !r.sized
+	if r.hasTrailers && !r.sized && x.sendsBody() && x.head.Proto == message.HTTP2 {
+		// A proxy that passed a length on to an HTTP/1 client would have no room for the trailers.
+		h.Length, h.HasLength = message.UnknownLength, false
+	}
 	h.Close = r.closes || complete && x.short()
 	if !x.sendsBody() {
 		x.dropReply(nil)
