@@ -44,7 +44,8 @@ type HealthCheck struct {
 //
 // After 2 s, or 10 s if it timed out, one request tries the upstream again. If possible that is an idempotent one with
 // no body, which goes on to another upstream if the trial fails. Each failed trial doubles the wait, up to 30 s,
-// except that an upstream which cannot be reached is tried every 2 s.
+// except that an upstream which cannot be reached is tried every 2 s. With health checks, a trial also waits for one
+// to pass.
 type Proxy struct {
 	inner *proxy.Proxy
 }

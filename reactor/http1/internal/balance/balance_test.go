@@ -320,6 +320,19 @@ func TestHealthChecks(t *testing.T) {
 	})
 }
 
+func TestATrialWaitsForAHealthCheckToPass(t *testing.T) {
+	withFarm(t, "ab", func(t *testing.T, f *farm) {
+		f.Checked = true
+		for _, next := range []func(){func() { f.NoteCheck(f.known["a"], true) }, func() { time.Sleep(LongestRest) }} {
+			f.fail("a", Broken)
+			time.Sleep(3 * FirstRest)
+			assert.Equal(t, "bbbb", f.poll(4))
+			next()
+			assert.Equal(t, "abab", f.poll(4))
+		}
+	})
+}
+
 func TestAnyHistoryLeavesNoLoadAndEndsInEqualShares(t *testing.T) {
 	for seed := range uint64(50) {
 		withFarm(t, "abcd", func(t *testing.T, f *farm) {

@@ -37,7 +37,7 @@ func (b *Balancer[T]) hasNext(r *Request[T], worst State) bool {
 // Those that are out or unhealthy are the last resort, and not out of the question. So when all have failed,
 // the first to return serves at once.
 func (b *Balancer[T]) Pick(r *Request[T]) Lease[T] {
-	s := search[T]{request: r}
+	s := search[T]{request: r, checked: b.Checked}
 	var u *Upstream[T]
 	if r.Key != "" {
 		u = s.byKey(b.listed)
@@ -62,6 +62,7 @@ func (b *Balancer[T]) Pick(r *Request[T]) Lease[T] {
 // A search is one look at all the upstreams. It reads the clock only if some have failed.
 type search[T any] struct {
 	request *Request[T]
+	checked bool
 	at      time.Time
 }
 
@@ -78,7 +79,7 @@ func (s *search[T]) standing(u *Upstream[T]) State {
 	switch {
 	case s.request.hasTried(u):
 		return Gone
-	case state == Out && u.dueForTrial(s.now(), s.request.Repeatable):
+	case state == Out && u.dueForTrial(s.now(), s.request.Repeatable, s.checked):
 		return Up
 	}
 	return state

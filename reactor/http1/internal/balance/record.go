@@ -32,6 +32,7 @@ type record struct {
 	rest        time.Duration // zero unless it is out
 	restUntil   time.Time
 	unreachable bool   // that is why it is out
+	vouched     bool   // it has passed a health check since then
 	trial       uint64 // the number of the lease that is trying it, or 0
 	trialUntil  time.Time
 
@@ -49,7 +50,7 @@ func (r *record) takeOut(f Fault) {
 	default:
 		r.rest = min(max(2*r.rest, FirstRest), LongestRest)
 	}
-	r.restUntil, r.unreachable, r.trial = time.Now().Add(r.rest), f == Unreachable, 0
+	r.restUntil, r.unreachable, r.vouched, r.trial = time.Now().Add(r.rest), f == Unreachable, false, 0
 	r.period++
 }
 
@@ -60,10 +61,13 @@ func (r *record) bringBack() {
 
 // dueForTrial reports whether a request may find out if the upstream is back. One at a time is enough.
 // A request that could not be repeated elsewhere is risked only if no other has come for a while.
-func (r *record) dueForTrial(now time.Time, repeatable bool) bool {
+// Where there are health checks, the trial waits for one to pass, unless they are very rare.
+func (r *record) dueForTrial(now time.Time, repeatable, checked bool) bool {
 	switch {
 	case r.trial != 0 && now.Before(r.trialUntil):
 		return false
+	case checked && !r.vouched:
+		return !now.Before(r.restUntil.Add(LongestRest))
 	case repeatable || r.unreachable:
 		return !now.Before(r.restUntil)
 	}
@@ -84,7 +88,7 @@ func (b *Balancer[T]) NoteCheck(u *Upstream[T], passed bool) (inDoubt bool) {
 		if u.unhealthy {
 			u.bringBack()
 		}
-		u.unhealthy, u.passedCheck, u.checkFaults = false, true, 0
+		u.unhealthy, u.passedCheck, u.vouched, u.checkFaults = false, true, true, 0
 	} else {
 		u.checkFaults++
 		u.unhealthy = u.unhealthy || !u.passedCheck || u.checkFaults >= failedChecks
