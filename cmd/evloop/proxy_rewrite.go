@@ -3,20 +3,17 @@ package main
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/evloop/evloop/reactor/http1"
 )
 
-// This file has what the proxy's flags do to a request or its reply.
+// This file has what -header, -request-header and -strip do to a request or its reply.
 
 // A header is one -header or -request-header.
 type header struct {
@@ -119,74 +116,4 @@ func dropSegments(target string, n int) string {
 		target = target[1+end:]
 	}
 	return target
-}
-
-// stickyKey returns the ProxyConfig.Key that a -sticky describes, or nil.
-func stickyKey(text string) func(*http1.Request) string {
-	kind, name, _ := strings.Cut(text, ":")
-	kind, name = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
-	switch {
-	case kind == "ip" && name == "":
-		return func(r *http1.Request) string { return string(r.ClientIP().AsSlice()) }
-	case !token.MatchString(name):
-	case kind == "header":
-		return func(r *http1.Request) string { return r.Header(name) }
-	case kind == "cookie":
-		return func(r *http1.Request) string { return cookieValue(r, name) }
-	}
-	return nil
-}
-
-func cookieValue(r *http1.Request, name string) string {
-	lender := http.Request{Header: http.Header{}} // Its Cookie method passes over other cookies that are malformed.
-	for field, value := range r.Headers() {
-		if strings.EqualFold(field, "Cookie") {
-			lender.Header.Add("Cookie", value)
-		}
-	}
-	cookie, err := lender.Cookie(name)
-	if err != nil {
-		return ""
-	}
-	return cookie.Value
-}
-
-// redirectToHTTPS passes on the requests that came with TLS, to us or to a trusted balancer. The others are sent to port.
-func redirectToHTTPS(next http1.Handler, port int, trusted networks) http1.Handler {
-	return http1.Streaming(func(w *http1.Response, r *http1.Request) {
-		if _, secure := r.Conn().TLSState(); secure {
-			w.Continue(next)
-			return
-		}
-		proto, port := forwardedProto(r, trusted), port
-		if strings.EqualFold(proto, "https") {
-			w.Continue(next)
-			return
-		}
-		if proto != "" { // The client knows the balancer's ports, and not ours.
-			port = 443
-		}
-		host := (&url.URL{Host: r.Host()}).Hostname()
-		target, err := url.ParseRequestURI(r.Target())
-		if err != nil || host == "" || target.Path == "*" {
-			answer(w, http.StatusBadRequest, "this server needs HTTPS")
-			return
-		}
-		w.SetHeader("Location", "https://"+strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(port)), ":443")+target.RequestURI())
-		status := http.StatusPermanentRedirect // It keeps the method and the body.
-		if r.Method() == http.MethodGet || r.Method() == http.MethodHead {
-			status = http.StatusMovedPermanently
-		}
-		answer(w, status, http.StatusText(status))
-	})
-}
-
-// forwardedProto returns the scheme that the client used, if a trusted balancer says so.
-func forwardedProto(r *http1.Request, trusted networks) string {
-	peer, _ := netip.ParseAddrPort(r.Conn().RemoteAddr().String())
-	if !slices.ContainsFunc(trusted, func(network netip.Prefix) bool { return network.Contains(peer.Addr().Unmap().WithZone("")) }) {
-		return ""
-	}
-	first, _, _ := strings.Cut(r.Header("X-Forwarded-Proto"), ",")
-	return strings.TrimSpace(first)
 }
