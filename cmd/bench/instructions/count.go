@@ -47,14 +47,7 @@ var subjects = []subject{
 }
 
 func exchange(protocol load.Protocol) func(netip.AddrPort, int) error {
-	return func(addr netip.AddrPort, n int) error {
-		pool, err := load.Open(addr, protocol, 1)
-		if err != nil {
-			return err
-		}
-		defer pool.Close()
-		return pool.Exchange(n)
-	}
+	return func(addr netip.AddrPort, n int) error { return load.Converse(addr, protocol, n) }
 }
 
 // count returns the instructions for one message. It writes its files to dir.

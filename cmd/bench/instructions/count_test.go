@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"testing"
 
@@ -14,8 +15,7 @@ import (
 )
 
 func TestNoCountHasGrownByFivePercent(t *testing.T) {
-	dir := t.TempDir()
-	builder, err := build.New(dir)
+	builder, err := build.New(t.TempDir())
 	require.NoError(t, err)
 	record, err := os.Open(builder.Source(recordFile))
 	require.NoError(t, err)
@@ -25,10 +25,15 @@ func TestNoCountHasGrownByFivePercent(t *testing.T) {
 		var recorded int
 		_, err := fmt.Fscanf(record, s.name+" %d\n", &recorded)
 		require.NoError(t, err, "%s has no line for %s", recordFile, s.name)
-		n, err := s.count(builder, dir)
-		require.NoError(t, err)
+		// On a crowded machine Go pre-empts the server more often, which can only add to a count. So the least one is the truest.
+		limit, n := recorded*105/100, math.MaxInt
+		for try := 0; try < 3 && n >= limit; try++ {
+			counted, err := s.count(builder, t.TempDir())
+			require.NoError(t, err)
+			n = min(n, counted)
+		}
 		t.Logf("%s takes %d instructions; %d are recorded", s.name, n, recorded)
-		assert.Less(t, n, recorded*105/100, "%s has grown. If that is meant: go run -C cmd/bench ./instructions -record", s.name)
+		assert.Less(t, n, limit, "%s has grown. If that is meant: go run -C cmd/bench ./instructions -record", s.name)
 		assert.Greater(t, n, recorded/2, "%s has shrunk so far that the record guards nothing, or the counting is broken", s.name)
 	}
 }

@@ -4,6 +4,7 @@ package load
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -22,6 +23,39 @@ func dialBurst(addr netip.AddrPort) (net.Conn, error) {
 		return nil, err
 	}
 	return c, c.SetDeadline(time.Now().Add(burstLimit))
+}
+
+// Converse sends n requests on one connection, each when the last is answered.
+// Unlike a Pool it sleeps meanwhile, so it stays quick on a busy machine.
+func Converse(addr netip.AddrPort, protocol Protocol, n int) error {
+	c, err := dialBurst(addr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	err = protocol.open(c)
+	for serial := 0; serial < n && err == nil; serial++ {
+		err = errors.Join(c.SetDeadline(time.Now().Add(burstLimit)), ask(c, protocol, serial))
+	}
+	return err
+}
+
+// ask sends one request and checks its reply, which must be short.
+func ask(c net.Conn, protocol Protocol, serial int) error {
+	if _, err := c.Write(protocol.request(serial)); err != nil {
+		return err
+	}
+	for reply, held := make([]byte, 1<<10), 0; held < len(reply); {
+		n, err := c.Read(reply[held:])
+		held += n
+		if used, wrong := protocol.reply(serial, reply[:held]); used > 0 || wrong != nil {
+			return wrong
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return io.ErrShortBuffer
 }
 
 // Pipeline sends n HTTP requests on one connection without waiting, and checks
@@ -63,7 +97,7 @@ func (p *Pool) Newcomers(n int) (waits []time.Duration, failed int, err error) {
 		start := time.Now()
 		for i := range n {
 			all.Go(func() {
-				if visit(p.addr) != nil {
+				if Converse(p.addr, Hello(1), 1) != nil {
 					failures.Add(1)
 				}
 				waits[i] = time.Since(start)
@@ -78,26 +112,4 @@ func (p *Pool) Newcomers(n int) (waits []time.Duration, failed int, err error) {
 	})
 	all.Wait()
 	return waits, int(failures.Load()), err
-}
-
-func visit(addr netip.AddrPort) error {
-	c, err := dialBurst(addr)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	if _, err := io.WriteString(c, helloRequest); err != nil {
-		return err
-	}
-	for reply, held := make([]byte, 1<<10), 0; held < len(reply); {
-		n, err := c.Read(reply[held:])
-		held += n
-		if used, wrong := helloReply(reply[:held]); used > 0 || wrong != nil {
-			return wrong
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return io.ErrShortBuffer
 }

@@ -93,6 +93,7 @@ func TestWrongEchoIsCaught(t *testing.T) {
 				err = pool.Exchange(1)
 			}
 			assert.ErrorContains(t, err, "wrong reply")
+			assert.ErrorContains(t, Converse(serve(t, echoing(64, fault)), Echo(64), 2), "wrong reply")
 		})
 	}
 }
