@@ -21,7 +21,7 @@ import (
 const Placeholder = "{addr}"
 
 const (
-	patience  = 30 * time.Second
+	patience  = 2 * time.Minute // enough to start under valgrind on a crowded machine
 	maxOutput = 64 << 10
 )
 
