@@ -96,6 +96,67 @@ func TestWhatAFilterWritesToTheReplyPassesTheFilter(t *testing.T) {
 	})
 }
 
+func TestConnectionThatChangesHandsLeavesTheFiltersBehind(t *testing.T) {
+	hijacker := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/head" {
+			w.WriteHeader(http.StatusSwitchingProtocols)
+		}
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if assert.NoError(t, err) {
+			_, _ = io.WriteString(conn, "raw")
+			_ = conn.Close()
+		}
+	})
+	const switched = "HTTP/1.1 101 Switching Protocols\r\n"
+	for path, want := range map[string]string{
+		"/upgrade": switched + "Upgrade: shout\r\nConnection: Upgrade\r\nSeen: !-1\r\n\r\nHELLO ",
+		"/head":    switched + "Seen: !-1\r\n\r\nraw",
+		"/bare":    "raw",
+	} {
+		simulate(t, func(t *testing.T, s *rig) {
+			s.serve(filtered((&capitalizer{sign: "!"}).filter, func(w *Response, r *Request) {
+				if path == "/upgrade" {
+					assert.NoError(t, w.Upgrade("shout", new(shouter)))
+				} else {
+					Adapt(hijacker, nil)(w, r)
+				}
+			}), nil)
+			c := s.dial().send(get(path, "Connection: upgrade", "Upgrade: shout"))
+			synctest.Wait()
+			_ = c.CloseWrite() // The hijacker has closed already.
+			assert.Equal(t, want, c.rest(), path)
+		})
+	}
+}
+
+func TestClientThatLeavesDuringAWaitNeverReachesTheHandlerWithAPart(t *testing.T) {
+	for _, leave := range []func(*client) error{(*client).CloseWrite, (*client).Reset} {
+		simulate(t, func(t *testing.T, s *rig) {
+			var outcomes []Outcome
+			s.serve(awaiting(time.Second, s.routes), &Config{OnDone: func(_ *Request, o Outcome) { outcomes = append(outcomes, o) }})
+			request := post("/", "whole")
+			c := s.dial().send(request[:len(request)-1])
+			synctest.Wait()
+			require.NoError(t, leave(c))
+			pass(time.Minute)
+			assert.Empty(t, s.served)
+			require.Len(t, outcomes, 1)
+			assert.Error(t, outcomes[0].Err)
+			assert.Zero(t, s.openConns())
+			assert.Zero(t, s.loop.Stats().Held)
+		})
+	}
+}
+
+func TestClientThatHasFinishedSendingIsAnsweredAfterAWait(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(awaiting(time.Minute, s.routes), nil).dial().send(post("/a", "one"), post("/b", "two"))
+		require.NoError(t, c.CloseWrite())
+		c.ok("/aone")
+		c.ok("/btwo")
+	})
+}
+
 func TestOnAbortComesBeforeOnDone(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		var events []string
