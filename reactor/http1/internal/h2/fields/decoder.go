@@ -3,6 +3,7 @@ package fields
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"golang.org/x/net/http2/hpack"
 
@@ -38,12 +39,14 @@ func (l Limits) List() int { return 4*min(l.Header, math.MaxInt32/8) + 64<<10 }
 type Decoder struct {
 	Limits Limits
 
-	table *hpack.Decoder
-	field hpack.HeaderField // the one that table gave last
+	table  *hpack.Decoder
+	field  hpack.HeaderField // the one that table gave last
+	packed string            // the table's entries, while there is no table
 	// tainted says that an invalid field has entered the table. Until then, what comes from there needs no check.
 	tainted bool
-	cache   []decoded // holds only blocks that were decoded since the table last changed
+	shrunk  uint16    // how far below tableSize the peer has set the table's size
 	oldest  uint8     // the place in cache to use next, once that is full
+	cache   []decoded // holds only blocks that were decoded since the table last changed
 }
 
 // A decoded is a block that has been decoded before. It also stands for blocks that differ only in a literal :path.
@@ -54,8 +57,31 @@ type decoded struct {
 	text                []byte
 }
 
-// Trim frees what only saves time.
-func (d *Decoder) Trim() { d.cache, d.oldest = nil, 0 }
+// Trim frees what only saves time. The table's entries must be kept, but as a block that would insert them again
+// they take much less memory.
+func (d *Decoder) Trim() {
+	d.cache, d.oldest = nil, 0
+	if d.table == nil {
+		return
+	}
+	var newestFirst []hpack.HeaderField
+	for d.decodeEntry(appendInteger(nil, indexedBit, firstDynamicIndex+len(newestFirst), 7)) {
+		newestFirst = append(newestFirst, d.field)
+	}
+	var block []byte
+	for _, f := range slices.Backward(newestFirst) {
+		block = appendText(appendText(append(block, insertedBit), bytesOf(f.Name)), bytesOf(f.Value))
+	}
+	d.table, d.field, d.packed = nil, hpack.HeaderField{}, string(block)
+}
+
+// unpack makes the table, with the entries that it had before Trim.
+func (d *Decoder) unpack() {
+	d.table = hpack.NewDecoder(tableSize, func(f hpack.HeaderField) { d.field = f })
+	d.table.SetMaxDynamicTableSize(tableSize - uint32(d.shrunk))
+	d.decodeEntry(bytesOf(d.packed)) // It is our own, and valid.
+	d.packed = ""
+}
 
 // Decode fills s from a whole block. An error ends the connection. What is wrong with just this message is in s.
 func (d *Decoder) Decode(s *Section, kind Kind, block []byte, end bool) *frame.Error {
@@ -107,7 +133,7 @@ func (s *Section) restore(known *decoded, path []byte) *frame.Error {
 
 func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 	if d.table == nil {
-		d.table = hpack.NewDecoder(tableSize, func(f hpack.HeaderField) { d.field = f })
+		d.unpack()
 	}
 	s.begin()
 	pathFrom, pathTo, changed := len(block), len(block), false
@@ -123,6 +149,8 @@ func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 		rest = after
 		changed = changed || isInserted(first) || isResize(first)
 		if isResize(first) {
+			size, _, _ := cutInteger(entry, 5)
+			d.shrunk = uint16(tableSize - size)
 			continue
 		}
 		name, value := d.field.Name, d.field.Value

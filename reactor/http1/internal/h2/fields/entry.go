@@ -10,17 +10,20 @@ import (
 // where an entry ends, nor whether it changed the dynamic table. A cache must know both, so this file finds out.
 
 // The first byte of an entry says which kind it is.
-func isIndexed(first byte) bool  { return first&0x80 != 0 }
-func isInserted(first byte) bool { return first&0xc0 == 0x40 }
+const indexedBit, insertedBit = 0x80, 0x40
+
+func isIndexed(first byte) bool  { return first&indexedBit != 0 }
+func isInserted(first byte) bool { return first&(indexedBit|insertedBit) == insertedBit }
 func isResize(first byte) bool   { return first&0xe0 == 0x20 }
 
 // isLiteralPath reports whether an entry is a :path that stays out of the table. The static table has that name twice.
 func isLiteralPath(first byte) bool { return first&^0x11 == pathIndex }
 
-// Places in the static table.
+// Places in the static table, and the first one after it.
 const (
-	pathIndex   = 4
-	lengthIndex = 28
+	pathIndex         = 4
+	lengthIndex       = 28
+	firstDynamicIndex = 62
 )
 
 // cutEntry splits the first entry off a block that is not empty. It fails if the entry is incomplete.
@@ -84,15 +87,18 @@ func decodeText(dst *bytes.Buffer, literal []byte) (err error) {
 
 // appendLiteral adds an entry that stays out of the dynamic table, and takes its name from the static one.
 func appendLiteral(dst []byte, nameIndex int, value []byte) []byte {
-	return append(appendInteger(appendInteger(dst, nameIndex, 4), len(value), 7), value...)
+	return appendText(appendInteger(dst, 0, nameIndex, 4), value)
 }
 
-func appendInteger(dst []byte, n, bits int) []byte {
+func appendText(dst, text []byte) []byte { return append(appendInteger(dst, 0, len(text), 7), text...) }
+
+// appendInteger adds a number that begins in the low bits of a byte whose other bits are high.
+func appendInteger(dst []byte, high byte, n, bits int) []byte {
 	mask := 1<<bits - 1
 	if n < mask {
-		return append(dst, byte(n))
+		return append(dst, high|byte(n))
 	}
-	dst = append(dst, byte(mask))
+	dst = append(dst, high|byte(mask))
 	for n -= mask; n >= 0x80; n >>= 7 {
 		dst = append(dst, byte(n)|0x80)
 	}

@@ -56,6 +56,25 @@ func TestCachesAgreeWithTheTablesAsTheyChange(t *testing.T) {
 	}
 }
 
+func TestTrimmedTableKeepsItsEntriesAndItsSize(t *testing.T) {
+	var block bytes.Buffer
+	var s Section
+	e, d := hpack.NewEncoder(&block), Decoder{Limits: roomy}
+	e.SetMaxDynamicTableSize(100 * (fieldOverhead + 4))
+	for round := range 3 {
+		want := ""
+		for i := range 100 { // These fill the table, and need indexes of two bytes.
+			require.NoError(t, e.WriteField(hpack.HeaderField{Name: "a", Value: fmt.Sprint(100 + 100*(round/2) + i)}))
+			want += fmt.Sprintf("a: %d\r\n", 100+100*(round/2)+i)
+		}
+		require.Nil(t, d.Decode(&s, Trailers, block.Bytes(), true))
+		assert.Equal(t, want, string(s.Head.Fields))
+		block.Reset()
+		d.Trim()
+	}
+	assert.NotNil(t, d.Decode(&s, Trailers, appendInteger(nil, indexedBit, firstDynamicIndex+100, 7), true))
+}
+
 func TestPathOfACachedBlockIsStillChecked(t *testing.T) {
 	d := Decoder{Limits: roomy}
 	var s Section
@@ -107,7 +126,10 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		d, reference := Decoder{Limits: roomy}, hpack.NewDecoder(tableSize, nil)
 		var s Section
-		for _, block := range [][]byte{first, second, second, first, second} {
+		for i, block := range [][]byte{first, second, second, first, second} {
+			if i == 4 {
+				d.Trim()
+			}
 			want, err := reference.DecodeFull(block)
 			if d.Decode(&s, Request, block, true) != nil || len(block) > 0 && isResize(block[0]) {
 				return
