@@ -20,7 +20,7 @@ import (
 func TestBadArgumentsAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"-only echo-100,ecko":       `no workload matches "ecko"`,
-		"-peers libev":              `no peer "libev"; there are evloop, libuv`,
+		"-peers libev":              `no peer "libev"; there are evloop, haproxy`,
 		"-extra /bin/true":          "want NAME=COMMAND",
 		"-extra libuv=/bin/true":    `already has a contestant named "libuv"`,
 		"-publish -quick":           "-publish needs a whole run",
