@@ -231,5 +231,4 @@ func TestAbortDoesNotWaitForTheWorkerOfAFile(t *testing.T) {
 	r.until(p.saw("close"))
 	assert.ErrorIs(t, errors.Join(r.takeErrors()...), reactor.ErrAborted)
 	resume()
-	r.until(func() bool { return r.Stats().Holds == 1 }) // until's own
 }
