@@ -150,7 +150,8 @@ func TestCacheKeepsLittleAndNothingWhenIdle(t *testing.T) {
 			r.expect(r.ask(fmt.Sprintf("/%d-%d", smallFile, i)), http.StatusOK, "")
 		}
 		r.onLoop(func() { assert.InDelta(t, KeptOpen+maxCachedBytes/smallFile, len(r.cache.entries), 5) })
-		assert.InDelta(t, maxCachedBytes, r.loop.Stats().Held, 2*smallFile)
+		pass(time.Millisecond) // The connections, which count too, finish closing.
+		assert.InDelta(t, maxCachedBytes, r.loop.Stats().Held, smallFile+slotSize)
 
 		pass(cacheLife)
 		assert.Zero(t, stillOpen())
