@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"errors"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/evloop/evloop/reactor/internal/flow"
@@ -22,7 +23,7 @@ type insides Loop
 
 func (l *insides) Driver() seam.Driver { return l.driver }
 
-func (l *insides) Turn() uint64 { return l.stats.iterations.Load() }
+func (l *insides) Turns() *atomic.Uint64 { return &l.stats.iterations }
 
 func (l *insides) NeverTell(conn seam.Conn) {
 	conn.ShutdownLast()

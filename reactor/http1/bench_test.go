@@ -72,7 +72,7 @@ func TestSimpleRequestAllocatesNothing(t *testing.T) {
 		}
 	}, browserRequest, depth)
 	// Counted by the batch, since AllocsPerRun rounds down. A buffer that the server made now and then would still
-	// show in the bytes. Those allow only for each request's handle, one word in an array of hundreds.
+	// show in the bytes. Those allow only for each request's handle, one word in an array of a thousand.
 	assert.Zero(t, testing.AllocsPerRun(rounds, roundTrip))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -53,9 +53,7 @@ func (r *Request) target() []byte { return r.head().Target }
 
 // Path returns the target's path with its escapes decoded, such as "/a b". It is not cleaned, so it can hold ".."
 // or any byte. For OPTIONS it can be "*".
-func (r *Request) Path() string { return string(r.path()) }
-
-func (r *Request) path() []byte { return r.exchange().Path() }
+func (r *Request) Path() string { return string((*exchange.Handle)(r).Path()) }
 
 // RawQuery returns what follows the target's "?", ready for [net/url.ParseQuery].
 func (r *Request) RawQuery() string { return string(r.rawQuery()) }

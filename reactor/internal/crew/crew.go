@@ -11,7 +11,7 @@ import (
 type Loop interface {
 	// Nudge makes the loop call Stays again, even if it is asleep. Any goroutine may call it, and Turn.
 	Nudge()
-	Turn() uint64
+	Turns() *atomic.Uint64
 	HasPosts() bool
 }
 
@@ -82,7 +82,7 @@ func (m *Member) report(working, shuttingDown bool) (stays bool) {
 	case working:
 		c.idleRounds = 0
 		m.ask()
-	case !m.loop.HasPosts() || m.loop.Turn() >= m.answerBy:
+	case !m.loop.HasPosts() || m.loop.Turns().Load() >= m.answerBy:
 		m.answer()
 	}
 	return working || !c.ended
@@ -91,7 +91,7 @@ func (m *Member) report(working, shuttingDown bool) (stays bool) {
 // ask makes the round wait for m's answer.
 func (m *Member) ask() {
 	if !m.pending && !m.left {
-		m.pending, m.answerBy = true, m.loop.Turn()+2
+		m.pending, m.answerBy = true, m.loop.Turns().Load()+2
 		m.crew.pending++
 	}
 }

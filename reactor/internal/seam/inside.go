@@ -3,6 +3,7 @@ package seam
 import (
 	"log/slog"
 	"net"
+	"sync/atomic"
 )
 
 // A Loop is a *reactor.Loop, which this package cannot name.
@@ -12,8 +13,8 @@ type Loop interface{ Post(fn func()) error }
 type Insides interface {
 	Host
 	Driver() Driver
-	// Turn returns how many turns the loop has begun.
-	Turn() uint64
+	// Turns returns the count of the turns that the loop has begun. It must only be read.
+	Turns() *atomic.Uint64
 	// Queued returns a logger that reaches to through the loop's queue of reports. Any goroutine may call it.
 	Queued(to *slog.Logger) *slog.Logger
 	// GuardsInput reports whether input must be spoilt after the callback that was given it.

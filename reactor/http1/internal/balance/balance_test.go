@@ -118,7 +118,7 @@ func TestWhatTakesAnUpstreamOutAndForHowLong(t *testing.T) {
 			for _, rest := range want.rests {
 				time.Sleep(rest*time.Second - 1)
 				require.Equal(t, "bbb", f.poll(3))
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				trial := f.begin()
 				require.True(t, trial.IsTrial())
 				assert.Equal(t, "bbb", f.poll(3), "one trial at a time")
@@ -346,7 +346,7 @@ func TestAnyHistoryLeavesNoLoadAndEndsInEqualShares(t *testing.T) {
 					f.list("abcd"[random.IntN(4):])
 				case random.IntN(3) == 0:
 					l.Answered(500 + random.IntN(5))
-				case random.IntN(3) == 0:
+				case random.IntN(3) == 1:
 					l.Release()
 				default:
 					l.Failed(Fault(random.IntN(4)))

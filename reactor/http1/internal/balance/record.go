@@ -5,7 +5,8 @@ import "time"
 const (
 	// FirstRest is how long an upstream is out before its first trial. Each failed trial doubles that, up to
 	// LongestRest, unless the upstream cannot be reached: finding that out costs no request.
-	FirstRest   = 2 * time.Second
+	FirstRest = 2 * time.Second
+	// LongestRest is the most that an upstream is out between two trials.
 	LongestRest = 30 * time.Second
 	// SilentRest is the least after a timeout, since the trial of a hung upstream keeps a client waiting.
 	SilentRest = 10 * time.Second

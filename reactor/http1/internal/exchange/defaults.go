@@ -1,7 +1,9 @@
 package exchange
 
 import (
+	"math"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/evloop/evloop/reactor"
@@ -17,20 +19,25 @@ const dateSize = len("Date: " + http.TimeFormat + "\r\n")
 // defaultFields are the headers that a server adds to replies: Date, and then DefaultType.
 // The clock is read at most once a turn, and the date is formatted at most once a second.
 type defaultFields struct {
-	loop    seam.Insides
+	turns   *atomic.Uint64 // that the loop has begun
 	lines   message.Fields
 	turn    uint64
 	expires time.Time
 }
 
-func (d *defaultFields) open(l *reactor.Loop) { d.loop = seam.Inside(l) }
+func (d *defaultFields) open(l *reactor.Loop) {
+	d.turns, d.turn = seam.Inside(l).Turns(), math.MaxUint64
+}
+
+// update brings the date up to date. It comes before get.
+func (d *defaultFields) update() {
+	if d.turns.Load() != d.turn {
+		d.refresh()
+	}
+}
 
 // get returns the headers that are wanted.
 func (d *defaultFields) get(withDate, withType bool) message.Fields {
-	if turn := d.loop.Turn(); turn != d.turn || d.lines == nil {
-		d.turn = turn
-		d.refresh()
-	}
 	lines := d.lines
 	if !withType {
 		lines = lines[:dateSize]
@@ -42,6 +49,7 @@ func (d *defaultFields) get(withDate, withType bool) message.Fields {
 }
 
 func (d *defaultFields) refresh() {
+	d.turn = d.turns.Load()
 	if time.Until(d.expires) > 0 {
 		return
 	}

@@ -84,8 +84,8 @@ func (h *Handle) reportLate(method string) {
 	_ = s.loop.Post(func() { s.loop.ReportError(err) }) // A closed loop has nobody to tell.
 }
 
-// maxSlab is the most handles that are allocated at once.
-const maxSlab = 512
+// maxSlab is the most handles that are allocated at once. With the allocator's own word they fill 8 KiB.
+const maxSlab = 1023
 
 // A slab hands out handles from arrays, so that a request needs no allocation of its own.
 type slab struct {

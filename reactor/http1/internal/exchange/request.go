@@ -19,15 +19,19 @@ func (x *Exchange) Head() *message.Head { return x.head }
 func (x *Exchange) IsHead() bool { return x.reply.toHead }
 
 // Path returns the request's path with its escapes decoded.
-func (x *Exchange) Path() []byte {
-	switch path := x.head.EscapedPath(); {
-	case x.head.Escaped:
+func (h *Handle) Path() []byte {
+	head := h.Read().head
+	switch path := head.EscapedPath(); {
+	case head.Escaped:
 		return message.AppendUnescaped(make([]byte, 0, len(path)), path)
-	case len(path) > 0 || len(x.head.Target) == 0:
+	case len(path) > 0 || len(head.Target) == 0:
 		return path
 	}
 	return []byte("/") // The target is a whole URL with no path.
 }
+
+// Path returns the request's path with its escapes decoded.
+func (x *Exchange) Path() []byte { return x.handle.Path() }
 
 // Conn returns the request's connection, or nil if the exchange has gone on to another request.
 func (x *Exchange) Conn() *reactor.Conn {

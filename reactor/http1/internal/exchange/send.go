@@ -75,6 +75,7 @@ func (x *Exchange) sendInterim(reply interim) {
 func (x *Exchange) sendHead(complete bool) {
 	r, h := &x.reply, &x.server.outgoing
 	x.progress = begun
+	x.server.defaults.update()
 	h.Status, h.Fields, h.Defaults = r.status, r.header, x.server.defaults.get(!r.hasDate, x.needsType())
 	h.Length, h.HasLength, h.Trailers, h.Close = r.body.size, true, false, r.closes
 	end := complete

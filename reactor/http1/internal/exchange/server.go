@@ -58,7 +58,13 @@ func NewServer(wires *stream.Server, cfg Config) *Server {
 		s.report()
 		s.reportDue = false
 	}
-	wires.Accept = s.accept
+	wires.Accept = func(st stream.Served) stream.Exchange {
+		x := s.pool.get(s)
+		x.stream, x.handle = st, s.handles.next()
+		x.handle.x, x.state, x.reply.toHead = x, state{}, false
+		x.reply.restart()
+		return x
+	}
 	s.SetConfig(cfg)
 	return s
 }
@@ -66,12 +72,4 @@ func NewServer(wires *stream.Server, cfg Config) *Server {
 // SetConfig replaces the server's Config.
 func (s *Server) SetConfig(cfg Config) {
 	s.cfg, s.wires.Timed = cfg, cfg.OnDone != nil || s.stats != nil
-}
-
-func (s *Server) accept(st stream.Served) stream.Exchange {
-	x := s.pool.get(s)
-	x.stream, x.handle = st, s.handles.next()
-	x.handle.x, x.state, x.reply.toHead = x, state{}, false
-	x.reply.restart()
-	return x
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/h1/httpwire"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -21,6 +22,7 @@ const (
 type Server struct {
 	*stream.Server
 	head  message.Head // where each request's head is put together
+	host  httpwire.KnownHost
 	spare []*served
 
 	start replyStart

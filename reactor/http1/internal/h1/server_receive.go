@@ -34,7 +34,7 @@ func (c *Conn) readHead(data []byte) int {
 		s = c.newStream()
 	}
 	p := &s.parser
-	n, fault := p.Parse(data, httpwire.Limits{Target: c.srv.MaxTarget, Head: c.srv.MaxHeader})
+	n, fault := p.Parse(data, httpwire.Limits{Target: c.srv.MaxTarget, Head: c.srv.MaxHeader}, &c.srv.host)
 	if n == 0 || fault != nil {
 		return c.readNoHead(s, data, fault)
 	}

@@ -78,7 +78,7 @@ func (s *served) AllowStall(d time.Duration) {
 }
 
 func (s *served) Ready() bool {
-	if s.conn.first != s || s.conn.behind() {
+	if c := s.conn; c.first != s || c.rc.Full() && !c.rc.Closed() {
 		s.wantReady = true
 		return false
 	}

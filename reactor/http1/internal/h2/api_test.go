@@ -115,6 +115,7 @@ func TestEventsArriveAsTheyAreSentHoweverLongTheQuiet(t *testing.T) {
 			require.True(t, lines.Scan())
 			assert.Equal(t, want, lines.Text())
 		}
+		require.NoError(t, lines.Err())
 		require.NoError(t, resp.Body.Close())
 		assert.Zero(t, v.memory())
 		assert.ErrorIs(t, v.lastErr(), http1.ErrClientGone)

@@ -17,7 +17,7 @@ func BenchmarkRequestHead(b *testing.B) {
 			data := []byte(request)
 			for b.Loop() {
 				var h RequestHead
-				if n, err := h.Parse(data, Limits{Target: 1 << 10, Head: 1 << 10}); n != len(data) {
+				if n, err := h.Parse(data, Limits{Target: 1 << 10, Head: 1 << 10}, &lastHost); n != len(data) {
 					b.Fatal(n, err)
 				}
 			}

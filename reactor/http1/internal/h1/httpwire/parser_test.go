@@ -34,7 +34,7 @@ func parseStream(stream []byte, limits Limits, next func() int) (requests []pars
 	for used, arrived := 0, 0; ; {
 		var n int
 		if data := stream[used:arrived:arrived]; body == nil {
-			if n, err = h.Parse(data, limits); n > 0 && err == nil {
+			if n, err = h.Parse(data, limits, &lastHost); n > 0 && err == nil {
 				d := NewDecoder(h.Length, maxBody)
 				current, body = parsed{method: string(h.Method.Of(data)), target: string(h.Target.Of(data))}, &d
 				current.last = h.Last
@@ -73,6 +73,9 @@ func withTarget(target string) string { return "GET " + target + " HTTP/1.1\r\nH
 func withHost(host string) string { return getLine + "Host: " + host + "\r\n\r\n" }
 
 // smallLimits keeps every limit within reach of a short input.
+// lastHost is shared by all tests, so that what one request has taught the parser meets every other.
+var lastHost KnownHost
+
 func smallLimits() Limits { return Limits{Target: 100, Head: 400} }
 
 const maxBody = 1000

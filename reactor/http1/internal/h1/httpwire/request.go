@@ -46,9 +46,9 @@ type RequestHead struct {
 
 // Parse goes on where the last call stopped, and returns the length of the head
 // once that is complete. Until then it returns 0.
-func (h *RequestHead) Parse(data []byte, limits Limits) (n int, err *Error) {
+func (h *RequestHead) Parse(data []byte, limits Limits, known *KnownHost) (n int, err *Error) {
 	data = data[:min(len(data), limits.Head)]
-	if h.scan.Pos == 0 && h.parseUsualStart(data, limits.Target) {
+	if h.scan.Pos == 0 && h.parseUsualStart(data, limits.Target, known) {
 		if s := &h.scan; hasPrefix(data[s.Pos:], CRLF) { // There is nothing more to check.
 			s.Pos, s.Done = s.Pos+len(CRLF), true
 			return s.Pos, nil

@@ -1,6 +1,7 @@
 package httpwire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 
@@ -11,11 +12,33 @@ import (
 // such input in fewer steps. They accept only what the general rules would, and
 // leave anything else to them.
 
-// parseUsualStart takes a GET of a plain path and its Host line in one pass, or
-// else leaves h untouched.
-func (h *RequestHead) parseUsualStart(data []byte, maxTarget int) bool {
-	const method, version, hostName = "GET ", " HTTP/1.1\r\n", "Host: "
-	const middle = version + hostName
+// The text between the target and the host of a tidy request.
+const version, hostName = " HTTP/1.1\r\n", "Host: "
+
+// A KnownHost is the last Host line that was found valid, with the version before it. Most requests to a server
+// name the same host, and comparing that is cheaper than checking it again. The zero value knows none.
+type KnownHost struct{ text []byte }
+
+// learn reports whether p begins with a version and a tidy Host line, and if so keeps those.
+func (k *KnownHost) learn(p []byte) bool {
+	host, ok := bytes.CutPrefix(p, []byte(version+hostName))
+	if !ok {
+		return false
+	}
+	size := message.Skip(host, 0, message.HostByte)
+	if size > 0 && size < len(host) && host[size] == ':' {
+		size = message.SkipDigits(host, size+1)
+	}
+	if !hasPrefix(host[size:], CRLF) {
+		return false
+	}
+	k.text = append(k.text[:0], p[:len(version+hostName)+size+len(CRLF)]...)
+	return true
+}
+
+// parseUsualStart takes a GET of a plain path and its Host line in one pass, or else leaves h untouched.
+func (h *RequestHead) parseUsualStart(data []byte, maxTarget int, known *KnownHost) bool {
+	const method = "GET "
 	if len(data) <= len(method) || string(data[:len(method+"/")]) != method+"/" {
 		return false
 	}
@@ -25,21 +48,13 @@ func (h *RequestHead) parseUsualStart(data []byte, maxTarget int) bool {
 		targetEnd = message.Skip(data, pathEnd, message.QueryByte)
 	}
 	rest := data[targetEnd:]
-	if targetEnd-len(method) > maxTarget || len(rest) < len(middle) || string(rest[:len(version)]) != version ||
-		string(rest[len(version):len(middle)]) != hostName {
-		return false
-	}
-	host := rest[len(middle):]
-	size := message.Skip(host, 0, message.HostByte)
-	if size > 0 && size < len(host) && host[size] == ':' {
-		size = message.SkipDigits(host, size+1)
-	}
-	if len(host) < size+len(CRLF) || string(host[size:size+len(CRLF)]) != CRLF {
+	hasHost := len(known.text) > 0 && bytes.HasPrefix(rest, known.text) || known.learn(rest)
+	if !hasHost || targetEnd-len(method) > maxTarget {
 		return false
 	}
 	h.Method.To, h.Target, h.Path = len("GET"), Span{len(method), targetEnd}, Span{len(method), pathEnd}
 	h.part, h.hasHost, h.fields, h.scan.endings = inFields, true, targetEnd+len(version), crLF
-	h.scan.Begin(targetEnd + len(middle) + size + len(CRLF))
+	h.scan.Begin(targetEnd + len(known.text))
 	return true
 }
 
