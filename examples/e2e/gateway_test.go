@@ -152,7 +152,8 @@ func checkRealUpstream(t *testing.T, url string, cert rig.Certificate, forwarded
 	const target = "/who/a%2Fb//c?x=%zz;y"
 	assert.Equal(t, target+" site "+forwardedFor, string(do("GET", target, http.Header{"Host": {"site"}}, nil).Body))
 	assert.Equal(t, http.StatusNotFound, do("GET", "/absent", nil, nil).Status)
-	reply := do("GET", "/trailer", nil, nil)
+	// Over HTTP/2 nginx sends a length and then a trailer that it has not announced. HTTP/1.1 needs notice of that.
+	reply := do("GET", "/trailer", http.Header{"Te": {"trailers"}}, nil)
 	assert.Equal(t, "body 7", string(reply.Body)+" "+reply.Trailer.Get("Sum"))
 
 	large := bytes.Repeat([]byte("0123456789abcdef-"), 200_000)
