@@ -243,7 +243,7 @@ func TestEarlyReplyClosesBothEndsAndTheWireDisposesOfTheRequest(t *testing.T) {
 		assert.Equal(t, "no", string(client.body))
 		p.do(client.Release)
 		p.do(server.Release)
-		pass(time.Minute)
+		p.pass(time.Minute)
 		assert.Zero(t, p.held())
 	})
 }
@@ -264,10 +264,10 @@ func TestHoldGoesOnTheAccountUntilRelease(t *testing.T) {
 
 func TestServedStreamDescribesItsRequest(t *testing.T) {
 	onEachWire(t, func(t *testing.T, p *pair) {
-		pass(time.Second)
+		p.pass(time.Second)
 		began := time.Now()
 		client, server := p.open(request("POST", 10))
-		pass(time.Second)
+		p.pass(time.Second)
 		p.do(func() { _, _ = client.SendString("1234", false) })
 		p.do(func() {
 			s := server.served
@@ -303,9 +303,9 @@ func TestClientThatTakesNothingIsCutOffUnlessItMayStall(t *testing.T) {
 				server.sendAll(large())
 			})
 			limit := max(stall, writeTimeout)
-			pass(limit - time.Second)
+			p.pass(limit - time.Second)
 			assert.False(t, server.over)
-			pass(limit / 2)
+			p.pass(limit / 2)
 			assert.ErrorIs(t, server.err, stream.ErrClientGone)
 			assert.ErrorIs(t, server.err, reactor.ErrWriteTimeout)
 		})
@@ -327,7 +327,7 @@ func TestShutdownIsToldAndLetsTheStreamFinish(t *testing.T) {
 	onEachWire(t, func(t *testing.T, p *pair) {
 		client, server := p.open(request("GET", 0))
 		p.loop.Shutdown(time.Minute)
-		pass(10 * time.Second)
+		p.pass(10 * time.Second)
 		assert.Equal(t, "head GET true, shutdown", server.take())
 		p.do(func() { server.SendHead(reply(200, 0), nil, true) })
 		assert.Equal(t, "head 200 true, close", client.take())
@@ -384,12 +384,12 @@ func TestErrorThatSaysNothingOfTheServerIsPassedOn(t *testing.T) {
 func TestSilentServerTimesOutButNotWhileItWaitsForUs(t *testing.T) {
 	onEachWire(t, func(t *testing.T, p *pair) {
 		client, _ := p.open(request("POST", 4))
-		pass(3 * replyTimeout)
+		p.pass(3 * replyTimeout)
 		assert.False(t, client.over)
 		p.do(func() { _, _ = client.SendString("body", true) })
-		pass(replyTimeout - time.Second)
+		p.pass(replyTimeout - time.Second)
 		assert.False(t, client.over)
-		pass(replyTimeout / 2)
+		p.pass(replyTimeout / 2)
 		for _, kind := range []error{stream.ErrSilent, os.ErrDeadlineExceeded, context.DeadlineExceeded} {
 			assert.ErrorIs(t, client.err, kind)
 		}
@@ -402,9 +402,9 @@ func TestIdleLinkCloses(t *testing.T) {
 		client, server := p.open(request("GET", 0))
 		p.do(func() { server.SendHead(reply(200, 0), nil, true) })
 		p.do(client.Release)
-		pass(idleTimeout - time.Second)
+		p.pass(idleTimeout - time.Second)
 		assert.NotContains(t, p.news, "gone")
-		pass(idleTimeout / 2)
+		p.pass(idleTimeout / 2)
 		assert.Contains(t, p.news, "gone")
 		assert.Zero(t, p.loop.Stats().Conns)
 	})

@@ -120,7 +120,9 @@ func (p *pair) room() (room int) {
 
 func (p *pair) held() int64 { return p.loop.Stats().Held }
 
-func pass(d time.Duration) {
+// pass lets virtual time go by.
+func (p *pair) pass(d time.Duration) {
+	p.do(func() {}) // What the test has read so far comes before what the loop's timers will write.
 	time.Sleep(d)
 	synctest.Wait()
 }
