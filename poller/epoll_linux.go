@@ -50,16 +50,20 @@ func (b *backend) open() (err error) {
 	}()
 
 	b.monitor.open()
-	if b.epfd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	b.epfd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
-	if b.wakefd, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+	b.wakefd, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
-	if err = b.alarm.open(); err != nil {
+	err = b.alarm.open()
+	if err != nil {
 		return err
 	}
-	if err = b.gate.open(b.epfd, b.wakefd); err != nil {
+	err = b.gate.open(b.epfd, b.wakefd)
+	if err != nil {
 		return err
 	}
 	// Edge-triggered, so that neither ever has to be read.

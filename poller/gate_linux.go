@@ -24,7 +24,8 @@ type gate struct {
 
 func (g *gate) open(epfd, bell int) (err error) {
 	g.epfd, g.bell, g.ringOnce = epfd, bell, g.ring
-	if g.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	g.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
 	err = unix.SetNonblock(g.fd, true) // only then does NewFile hand it to Go's poller
@@ -32,7 +33,8 @@ func (g *gate) open(epfd, bell int) (err error) {
 	if err != nil {
 		return os.NewSyscallError("fcntl", err)
 	}
-	if g.parker, err = g.file.SyscallConn(); err != nil {
+	g.parker, err = g.file.SyscallConn()
+	if err != nil {
 		return err
 	}
 	if err := g.control(unix.EPOLL_CTL_ADD, bell, 0); err != nil {

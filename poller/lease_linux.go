@@ -49,7 +49,8 @@ type lease struct {
 
 // steady counts a wait without a lease, and reports whether it is time to take one.
 func (l *lease) steady() bool {
-	if l.waits++; l.waits < steadyWaits {
+	l.waits++
+	if l.waits < steadyWaits {
 		return false
 	}
 	now := time.Now()
@@ -79,7 +80,8 @@ func (l *lease) renew() bool {
 	s[2].Name = "/sched/goroutines/runnable:goroutines"
 	metrics.Read(s[:])
 	processors, wanted := s[0].Value.Uint64(), s[1].Value.Uint64()+s[2].Value.Uint64()
-	if l.inTheWay = wanted > processors; l.inTheWay {
+	l.inTheWay = wanted > processors
+	if l.inTheWay {
 		return false
 	}
 	if l.alone && wanted < processors {

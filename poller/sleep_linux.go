@@ -23,7 +23,8 @@ func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, e
 				return b.poll(events)
 			}
 		}
-		if n, woken, err = b.collect(events, untilRung); n > 0 || woken || err != nil {
+		n, woken, err = b.collect(events, untilRung)
+		if n > 0 || woken || err != nil {
 			l.waits++
 			l.inTheWay = woken // which shows that another goroutine works with the caller
 			return n, woken, err
@@ -36,7 +37,8 @@ func (b *backend) wait(events []Event, deadline time.Time) (n int, woken bool, e
 			return 0, false, err
 		}
 	}
-	if n, woken, err = b.park(events, deadline); woken {
+	n, woken, err = b.park(events, deadline)
+	if woken {
 		l.waits = 0
 	} else if n > 0 && l.steady() && b.gate.shut() == nil {
 		l.begin()
@@ -49,7 +51,8 @@ func (b *backend) keepLease() bool {
 	l := &b.lease
 	// A goroutine that the caller has started is next in line on this processor.
 	goroutines := runtime.NumGoroutine()
-	if l.inTheWay = l.inTheWay || goroutines > l.goroutines; l.inTheWay {
+	l.inTheWay = l.inTheWay || goroutines > l.goroutines
+	if l.inTheWay {
 		return false
 	}
 	l.goroutines = goroutines
@@ -83,7 +86,8 @@ func (b *backend) waitIsOver(uintptr) bool {
 	w := &b.waiting
 	for ; ; w.expectEvents = true {
 		if w.expectEvents {
-			if w.n, w.woken, w.err = b.poll(w.events); w.n > 0 || w.woken || w.err != nil {
+			w.n, w.woken, w.err = b.poll(w.events)
+			if w.n > 0 || w.woken || w.err != nil {
 				return true
 			}
 		}

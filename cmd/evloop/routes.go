@@ -203,7 +203,8 @@ func (s *site) work(w *http1.Response, r *http1.Request) {
 			return "", context.Cause(ctx)
 		}
 	}, func(line string, err error) {
-		if cancel(nil); err != nil {
+		cancel(nil)
+		if err != nil {
 			answer(w, http.StatusServiceUnavailable, err.Error())
 			return
 		}

@@ -152,7 +152,7 @@ func TestProxyTranslatesAReplyFromHTTP1ToHTTP2(t *testing.T) {
 	for reply, want := range map[string][]string{
 		sizedReply("hi", "Connection: a", "A: 1", "Keep-Alive: 1", "Upgrade: b", "C: 2"): {":status: 200|c: 2|content-length: 2|", "hi|end"},
 		replyHead(103, "Link: a") + replyHead(304):                                       {":status: 103|link: a|", ":status: 304|end"},
-		chunkedReply() + inChunk("hi") + "0\r\nSum: 1\r\nUpgrade: a\r\n\r\n":             {":status: 200|content-length: 2|", "hi|", "sum: 1|end"},
+		chunkedReply() + inChunk("hi") + "0\r\nSum: 1\r\nUpgrade: a\r\n\r\n":             {":status: 200|", "hi|", "sum: 1|end"},
 		replyHead(200, "Content-Length: 3") + "hi":                                       {":status: 200|content-length: 3|", "hi|", "reset 2"},
 	} {
 		withGateway(t, gatewayPlan{}, func(t *testing.T, g *gateway) {

@@ -75,7 +75,8 @@ func (in *Inspector) add(t *tracer) {
 	kept, closed := []*tracer{t}, 0
 	for _, older := range slices.Backward(in.loops) {
 		if older.closed.Load() {
-			if closed++; closed > keptClosed {
+			closed++
+			if closed > keptClosed {
 				continue
 			}
 		}

@@ -66,7 +66,8 @@ func (w *watchdog) followUp(s *stall, logged *stack, wait time.Duration) {
 			return
 		}
 		now := w.tracer.now()
-		if w.judge(s.began, now); w.current.Load() != s {
+		w.judge(s.began, now)
+		if w.current.Load() != s {
 			return // it has another cause by now, and has been reported anew
 		}
 		if taken := w.takeStack(s); taken != nil && (logged == nil || taken.place != logged.place) {

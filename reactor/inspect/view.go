@@ -196,7 +196,8 @@ func (in *Inspector) viewLoop(t *tracer) *loopView {
 	if entered != none {
 		view.Running, view.RunningFor = running.id, now-entered
 	}
-	if view.Lag = t.lag.recentPeak(now); turnBegan != none {
+	view.Lag = t.lag.recentPeak(now)
+	if turnBegan != none {
 		view.Lag = max(view.Lag, now-turnBegan)
 	}
 	for phase, name := range phaseNames {

@@ -88,7 +88,8 @@ func newPolicy(cfg CORSConfig) *policy {
 		cfg.Methods = []string{http.MethodPut, http.MethodPatch, http.MethodDelete}
 	}
 	for _, method := range cfg.Methods {
-		if method = strings.ToUpper(method); !slices.Contains(p.methods, method) {
+		method = strings.ToUpper(method)
+		if !slices.Contains(p.methods, method) {
 			p.methods = append(p.methods, method)
 		}
 	}

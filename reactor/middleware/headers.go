@@ -16,7 +16,8 @@ func itemsOf(headers iter.Seq2[string, string], name string) iter.Seq[string] {
 				continue
 			}
 			for item := range strings.SplitSeq(list, ",") {
-				if item = strings.TrimSpace(item); item != "" && !yield(item) {
+				item = strings.TrimSpace(item)
+				if item != "" && !yield(item) {
 					return
 				}
 			}

@@ -78,7 +78,8 @@ func combine[T, U any](method string, l *reactor.Loop, inputs []*Promise[T], eac
 				return
 			}
 			each(result, i, p)
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				last(result)
 			}
 			if result.settled {

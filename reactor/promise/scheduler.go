@@ -94,7 +94,8 @@ func (s *scheduler) forget(t *Task) {
 		s.all.Remove(t.inAll)
 	}
 	if w := t.watch; w != nil {
-		if w.tasks.Remove(t.inWatch); w.tasks.Len() == 0 {
+		w.tasks.Remove(t.inWatch)
+		if w.tasks.Len() == 0 {
 			w.stop()
 			delete(s.watches, w.ctx.Done())
 		}

@@ -90,13 +90,15 @@ func startRead[T any](s *Stream, try func(*Promise[T])) *Promise[T] {
 	p := newPromise[T](s.conn.Loop())
 	p.perishable, s.idle = true, false
 	if len(s.reads) == 0 {
-		if try(p); p.settled {
+		try(p)
+		if p.settled {
 			return p
 		}
 	}
 	r := &read{&p.state, func() { try(p) }}
 	p.onDemand = func(wanted bool) {
-		if s.idle = !wanted && s.input.Len() == 0; wanted {
+		s.idle = !wanted && s.input.Len() == 0
+		if wanted {
 			s.reads = append(s.reads, r)
 		} else {
 			s.reads = slices.DeleteFunc(s.reads, func(other *read) bool { return other == r })
@@ -122,7 +124,8 @@ func (s *Stream) serveReads() {
 }
 
 func (s *Stream) serve(r *read) (settled bool) {
-	switch r.try(); {
+	r.try()
+	switch {
 	case r.promise.settled:
 	case s.end != nil:
 		r.promise.finish(s.end)

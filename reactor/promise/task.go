@@ -124,7 +124,8 @@ func Await[T any](t *Task, p *Promise[T]) (T, error) {
 // wait returns nil once p has settled, or else why the task has ended.
 func (t *Task) wait(p *state) error {
 	p.handled = true
-	switch t.noteEnd(); {
+	t.noteEnd()
+	switch {
 	case t.ended != nil && p.perishable && p.settled && p.err == nil:
 		return nil
 	case t.ended != nil:

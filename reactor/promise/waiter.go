@@ -89,7 +89,8 @@ func (w *waiter) setInterested(interested bool) {
 	if s == nil || w.interested == interested {
 		return
 	}
-	if w.interested = interested; interested {
+	w.interested = interested
+	if interested {
 		s.interested++
 	} else {
 		s.interested--

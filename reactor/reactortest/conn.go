@@ -97,7 +97,8 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 			}
 			return c.socket.send(len(p)-written, p[written:])
 		})
-		if written += n; err != nil || written == len(p) {
+		written += n
+		if err != nil || written == len(p) {
 			return written, err
 		}
 	}

@@ -54,7 +54,8 @@ func open(l *reactor.Loop, caller string, fn func(*Conn, Packet), newSocket func
 		c.only = c.local.AddrPort().Addr().Unmap()
 	}
 	c.next = c.deliverNext
-	if c.watcher, err = l.Watch(socket.Descriptor(), poller.Read, c.ready); err != nil {
+	c.watcher, err = l.Watch(socket.Descriptor(), poller.Read, c.ready)
+	if err != nil {
 		socket.Close()
 		return nil, c.opError("open", c.peer, err)
 	}

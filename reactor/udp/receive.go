@@ -124,7 +124,8 @@ func (c *Conn) keepUnread(datagrams []seam.Datagram) {
 }
 
 func (c *Conn) takeUnread() (unread []seam.Datagram) {
-	if unread = c.unread; unread != nil {
+	unread = c.unread
+	if unread != nil {
 		c.loop.Charge(-c.unreadCost)
 		c.unread, c.unreadCost = nil, 0
 	}

@@ -144,7 +144,8 @@ func (c *Conn) dequeue(n int) {
 		c.loop.Charge(-cost(d))
 	}
 	clear(c.queue[:n])
-	if c.queue = c.queue[n:]; len(c.queue) == 0 {
+	c.queue = c.queue[n:]
+	if len(c.queue) == 0 {
 		c.queue = nil
 	}
 }

@@ -58,12 +58,14 @@ func (l lesson) attend(ctx context.Context, out *terminal, inspectAddr string) e
 	if inspectAddr != "" {
 		// Some lessons block the loop on purpose. The page says so; the terminal need not.
 		config := &inspect.Config{Lesson: source, Logger: slog.New(slog.DiscardHandler)}
-		if c.inspector, err = inspect.Listen(inspectAddr, config); err != nil {
+		c.inspector, err = inspect.Listen(inspectAddr, config)
+		if err != nil {
 			return err
 		}
 		defer c.inspector.Close()
 	}
-	if c.loop, err = reactor.New(c.inspector.Option()); err != nil {
+	c.loop, err = reactor.New(c.inspector.Option())
+	if err != nil {
 		return err
 	}
 	defer c.loop.Close()

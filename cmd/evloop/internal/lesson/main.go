@@ -79,7 +79,8 @@ func parse(args []string) (req request, err error) {
 	flags := flag.NewFlagSet("lesson", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.Func("inspect", "", func(addr string) error {
-		if req.inspect = strings.TrimSpace(addr); req.inspect == "" {
+		req.inspect = strings.TrimSpace(addr)
+		if req.inspect == "" {
 			return errors.New("it must be HOST:PORT")
 		}
 		return nil

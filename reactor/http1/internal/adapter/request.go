@@ -70,7 +70,8 @@ func (in *incoming) build(ctx context.Context, exempt *atomic.Bool) (*http.Reque
 		req.TransferEncoding = []string{"chunked"}
 	}
 	if chunked || h.Proto == message.HTTP2 {
-		if req.Trailer, err = takeAnnouncedTrailers(req.Header); err != nil {
+		req.Trailer, err = takeAnnouncedTrailers(req.Header)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +103,8 @@ func requestHeader(fields message.Fields) http.Header {
 // takeAnnouncedTrailers removes the Trailer header, and returns the names that it lists, without values yet.
 func takeAnnouncedTrailers(header http.Header) (trailers http.Header, _ error) {
 	for name := range strings.SplitSeq(strings.Join(header["Trailer"], ","), ",") {
-		switch name = http.CanonicalHeaderKey(strings.TrimSpace(name)); name {
+		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+		switch name {
 		case "":
 		case "Transfer-Encoding", "Trailer", "Content-Length":
 			return nil, fmt.Errorf("%s cannot be a trailer", name)

@@ -58,7 +58,8 @@ func (w *writeWindow) take(p []byte) (b batch) {
 
 // arrived runs on the loop, once b has been written to the reply.
 func (w *writeWindow) arrived(b batch) {
-	if w.written += b.cost(); b.pooled != nil {
+	w.written += b.cost()
+	if b.pooled != nil {
 		batchBuffers.Put(b.pooled)
 	}
 }

@@ -14,7 +14,8 @@ type Fields []byte
 // Cut splits the first field off s, which must not be empty.
 func (s Fields) Cut() (name, value []byte, rest Fields) {
 	colon, end := bytes.IndexByte(s, ':'), bytes.IndexByte(s, '\n')
-	if rest = s[end+1:]; s[end-1] == '\r' {
+	rest = s[end+1:]
+	if s[end-1] == '\r' {
 		end--
 	}
 	return s[:colon], TrimBlanks(s[colon+1 : end]), rest
@@ -83,7 +84,8 @@ func CutItem(list []byte) (item, rest []byte, more bool) {
 func ListHas(list []byte, token string) bool {
 	for more := true; more; {
 		var item []byte
-		if item, list, more = CutItem(list); EqualFold(item, token) {
+		item, list, more = CutItem(list)
+		if EqualFold(item, token) {
 			return true
 		}
 	}

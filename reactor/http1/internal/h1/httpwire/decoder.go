@@ -85,7 +85,8 @@ func (d *Decoder) Next(data []byte, maxTrailers int) (piece []byte, n int, err *
 
 func (d *Decoder) readData(available int) int {
 	n := min(int64(available), d.left)
-	switch d.left -= n; {
+	d.left -= n
+	switch {
 	case d.left == 0 && d.chunked:
 		d.part = inChunkEnd
 	case d.left == 0:
@@ -167,7 +168,8 @@ func parseChunkLine(line []byte) (size int64, err *Error) {
 	}
 	for len(line) > 0 {
 		var ok bool
-		if line, ok = cutExtension(line); !ok {
+		line, ok = cutExtension(line)
+		if !ok {
 			return 0, ErrChunkExt
 		}
 	}
@@ -179,14 +181,16 @@ func cutExtension(p []byte) (rest []byte, ok bool) {
 	if p, ok = bytes.CutPrefix(message.SkipBlanks(p), []byte(";")); !ok {
 		return nil, false
 	}
-	if p, ok = cutToken(message.SkipBlanks(p)); !ok {
+	p, ok = cutToken(message.SkipBlanks(p))
+	if !ok {
 		return nil, false
 	}
 	value, ok := bytes.CutPrefix(message.SkipBlanks(p), []byte("="))
 	if !ok {
 		return p, true
 	}
-	if value = message.SkipBlanks(value); len(value) > 0 && value[0] == '"' {
+	value = message.SkipBlanks(value)
+	if len(value) > 0 && value[0] == '"' {
 		return cutQuoted(value)
 	}
 	return cutToken(value)

@@ -52,7 +52,8 @@ func (f *Framing) noteCodings(list []byte) *Error {
 	}
 	for more := true; more; {
 		var coding []byte
-		if coding, list, more = message.CutItem(list); f.chunked || len(coding) == 0 {
+		coding, list, more = message.CutItem(list)
+		if f.chunked || len(coding) == 0 {
 			return ErrCodings
 		}
 		f.chunked = message.EqualFold(coding, "chunked")

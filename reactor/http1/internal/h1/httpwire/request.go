@@ -61,7 +61,8 @@ func (h *RequestHead) Parse(data []byte, limits Limits, known *KnownHost) (n int
 	}
 	for err == nil && h.part == inFields && !h.scan.Done {
 		var name, value []byte
-		if name, value, err = h.scan.Next(data); name == nil {
+		name, value, err = h.scan.Next(data)
+		if name == nil {
 			break
 		}
 		err = h.noteField(name, value)
@@ -184,7 +185,8 @@ func (h *RequestHead) parseVersion(data []byte) *Error {
 	h.HTTP10 = version[len("HTTP/1.")] == '0'
 	h.fields, h.part = at+len(pattern)+size, inFields
 	h.scan.Begin(h.fields)
-	if h.Path = h.Target; h.plainPath && data[h.Target.From] == '/' && !h.Is(data, "CONNECT") {
+	h.Path = h.Target
+	if h.plainPath && data[h.Target.From] == '/' && !h.Is(data, "CONNECT") {
 		return nil
 	}
 	return h.splitTarget(data)

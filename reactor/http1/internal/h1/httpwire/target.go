@@ -23,7 +23,8 @@ func (h *RequestHead) splitTarget(data []byte) *Error {
 		h.Path.To = h.Path.From + i
 	}
 	path := h.Path.Of(data)
-	if h.Escaped = bytes.IndexByte(path, '%') >= 0; h.Escaped && !message.ValidEscapes(path) {
+	h.Escaped = bytes.IndexByte(path, '%') >= 0
+	if h.Escaped && !message.ValidEscapes(path) {
 		return ErrEscape
 	}
 	return nil
