@@ -26,7 +26,8 @@ type ConnConfig struct {
 	MaxUnconsumed int
 	// NoAutoPause keeps an accepted connection reading while it is Full. A dialed one
 	// always does, since two peers that both waited for the other to read would wait for ever.
-	// Even with auto-pause, a peer is read once each time that it has taken what was queued at the pause.
+	// Even with auto-pause, a connection that stays Full is read once whenever its peer has taken all that was queued when
+	// reading paused.
 	NoAutoPause bool
 
 	// IdleTimeout is the first setting of [Conn.SetIdleTimeout]. The default is none.

@@ -22,10 +22,9 @@
 //
 // # Goroutines
 //
-// Callbacks run one at a time, so they share state without locks, and must not block: give
-// whatever does to [Work]. Other goroutines may call [Loop.Post], [Loop.Hold], [Loop.HoldShutdown],
-// [Loop.Stop], [Loop.Shutdown] and [Loop.Stats], and nothing else while the loop runs.
-// [WithGoroutineCheck] finds mistakes.
+// Callbacks run one at a time, so they share state without locks, and must not block: give blocking calls to [Work].
+// Other goroutines may call [Loop.Post], [Loop.Hold], [Loop.HoldShutdown], [Loop.Stop], [Loop.Shutdown], [Loop.Stats]
+// and [Loop.Logger], and nothing else while the loop runs. [WithGoroutineCheck] finds mistakes.
 //
 // # Safety by default
 //

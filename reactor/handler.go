@@ -34,9 +34,8 @@ type Handler interface {
 	// now on. OnClose follows when reading has resumed and that input is delivered, or when you close.
 	// A handler that stays paused for [ConnConfig.CloseTimeout] after losing output gets OnTimeout.
 	OnBroken(c *Conn, err error)
-	// OnMemoryLimit says that the loop is over [WithMemoryLimit], and is dropping this connection.
-	// To tell the peer why, write a
-	// short reply and close. Otherwise, or if over 4 KiB of output cannot be sent at once, the connection is
+	// OnMemoryLimit says that the loop is over [WithMemoryLimit], and is dropping this connection. To tell the peer why,
+	// write a short reply and close. Otherwise, or if over 4 KiB of output cannot be sent at once, the connection is
 	// aborted after the call. Either way its input and charge are dropped, and OnClose gets [ErrMemoryLimit].
 	OnMemoryLimit(c *Conn)
 	// OnEvict says that the connection is about to be closed, to make room for a new client: see [Conn.SetEvictable].

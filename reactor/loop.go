@@ -31,9 +31,9 @@ const (
 
 // A Loop runs callbacks, one at a time, on the goroutine that calls [Loop.Run].
 //
-// [Loop.Post], [Loop.Hold], [Loop.Stop], [Loop.Shutdown] and [Loop.Stats] may be called from any
-// goroutine. Everything else in this package belongs to the loop's goroutine, or, while the loop
-// is not running, to one goroutine at a time.
+// [Loop.Post], [Loop.Hold], [Loop.HoldShutdown], [Loop.Stop], [Loop.Shutdown], [Loop.Stats] and [Loop.Logger] may be
+// called from any goroutine. Everything else in this package belongs to the loop's goroutine, or, while the loop is not
+// running, to one goroutine at a time.
 type Loop struct {
 	// Fixed by New.
 	driver   seam.Driver

@@ -27,7 +27,8 @@ type shutdown struct {
 }
 
 // Shutdown ends the loop's work gracefully. Listeners accept the clients that are waiting, and close. With
-// [ListenConfig.SurplusWaits] that lasts until there has been room for them. An adopted socket keeps its clients.
+// [ListenConfig.SurplusWaits] that lasts until there has been room for them. An adopted socket leaves its waiting
+// clients for the next process.
 // Each connection is read once more, finishes its handshake, and gets OnShutdown.
 // [Loop.Run] returns as soon as all connections, jobs and holds of [Loop.HoldShutdown] are done, including the jobs
 // that have yet to start. It does not wait for timers, watchers or other holds. When grace has passed, the

@@ -82,7 +82,7 @@ func (t *Timer) Stop() bool {
 // Reset makes the timer fire when d has passed since this call, and not at its old deadline.
 // It also restarts one that has fired or been stopped. An interval takes d as its period; given
 // the period that it has, from its own callback, it keeps its rhythm, as in Node.
-// A ticker starts a new grid, of period d, at this call.
+// A ticker then fires at d, 2d, 3d and so on from this call.
 func (t *Timer) Reset(d time.Duration) {
 	t.loop.check("Timer.Reset")
 	t.arm(d)

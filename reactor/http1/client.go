@@ -92,7 +92,9 @@ func (c *Client) Do(ctx context.Context, req ClientRequest, done func(*Reply, er
 	return call
 }
 
-// Fetch is Do as a promise. The call is cancelled if all that wait for it give up, as after a [promise.Timeout].
+// Fetch is Do as a promise. The call is cancelled if all that wait for it give up, as after a [promise.Timeout] or when
+// their clients leave. Later waiters get that error too, so to share the promise, as in a cache, wrap it in
+// [promise.Then], which never gives up.
 // A streamed request needs the [Call], and so needs Do.
 func (c *Client) Fetch(ctx context.Context, req ClientRequest) *promise.Promise[*Reply] {
 	if req.StreamBody {

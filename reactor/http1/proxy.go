@@ -31,7 +31,7 @@ type ProxyConfig struct {
 	// not its failures of gRPC calls. A 101 keeps its status. The framing is the server's to write.
 	ModifyReply func(reply *Reply, r *Request)
 
-	// KeepSlashes passes on a path with a double slash, as a store of objects needs. Otherwise the client is
+	// KeepSlashes passes on a path with a double slash, as object stores such as S3 need. Otherwise the client is
 	// redirected to the path with single slashes, since "//admin" is "/admin" to many upstreams and not to a route.
 	KeepSlashes bool
 

@@ -39,8 +39,8 @@ type HealthCheck struct {
 // describes. Its methods must be called on the loop's goroutine; from elsewhere, use [reactor.Loop.Post].
 //
 // An upstream is taken out when it cannot be reached, times out, sends a malformed reply or hangs up on a new
-// connection. So it is when five replies in a row are 502, 503 or 504, or are cut short. A client that leaves says
-// nothing about it, and the last upstream is never taken out.
+// connection. It is also taken out when five replies in a row are 502, 503 or 504, or are cut short. A client that
+// leaves does not count against it, and the last upstream is never taken out.
 //
 // After 2 s, or 10 s if it timed out, one request tries the upstream again. If possible that is an idempotent one with
 // no body, which goes on to another upstream if the trial fails. Each failed trial doubles the wait, up to 30 s,
@@ -73,7 +73,7 @@ var proxyCode = codeOf(new(Proxy).Serve)
 
 // SetUpstreams replaces the list of upstreams. One that stays keeps its connections, its load and its health.
 // One that goes gets no more requests, and its connections close as its requests finish.
-// If the list is empty or has a fault, or the proxy is closed, SetUpstreams returns an error and changes nothing.
+// If the list is empty or not valid, or the proxy is closed, SetUpstreams returns an error and changes nothing.
 func (p *Proxy) SetUpstreams(upstreams []Upstream) error {
 	p.inner.Loop().CheckGoroutine("http1.Proxy.SetUpstreams")
 	return p.inner.SetUpstreams(internalUpstreams(upstreams))

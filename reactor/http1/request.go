@@ -79,7 +79,7 @@ func (r *Request) header(name string) []byte {
 }
 
 // Headers yields every header's name and value, in the order and letter case in which they were sent.
-// Range over it at once.
+// Do not keep the iterator for later.
 func (r *Request) Headers() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) { r.head().Fields.All()(yield) }
 }

@@ -61,7 +61,7 @@ func (r *Request) OnBody(fn func(piece []byte, last bool)) {
 }
 
 // CopyBody is [Request.OnBody] for a body that only passes through, as into a hash, the Response or [io.Discard].
-// It spares each piece a copy, since a writer may not keep what it is given. dst must not block.
+// The pieces are not copied first, since an io.Writer must not keep what it is given. dst must not block.
 // done runs when all has been written, or with the first error of dst, and is to end the reply.
 func (r *Request) CopyBody(dst io.Writer, done func(error)) {
 	x := r.handle().Use("http1.Request.CopyBody")

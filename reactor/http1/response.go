@@ -127,7 +127,8 @@ func (w *Response) Abort() {
 }
 
 // Refuse takes the reply away from whichever handler has it, and answers with status and with reason as plain text.
-// What that handler had set or written is discarded, and it is told as by [Response.OnAbort].
+// Every header and byte of the reply so far is discarded, the caller's own too, and the handler is told as by
+// [Response.OnAbort]. To refuse with a header, such as WWW-Authenticate, use SetStatus and SetHeader instead.
 // A reply that has begun to leave is cut off instead, as by Abort. Refuse panics unless status is from 200 to 999.
 func (w *Response) Refuse(status int, reason string) {
 	exchange.CheckStatus(status)
@@ -178,7 +179,7 @@ func (w *Response) OnDrain(fn func()) {
 // ([ErrClientGone]), its streamed body was refused, a callback panicked, or somebody called Refuse.
 // If that has happened already, fn is called soon. It adds to the callbacks that the reply has.
 //
-// An HTTP/1 client that has only finished sending still gets its reply. One that has closed its socket is told apart
+// An HTTP/1 client that has only finished sending still gets its reply. One that has closed its socket is noticed
 // within a second, or at the next Write. In the middle of a body that is not chunked there is no telling, and the
 // client counts as gone if nothing is written in the 3 s after it finished sending.
 func (w *Response) OnAbort(fn func(cause error)) {

@@ -46,7 +46,7 @@ func unreported(l *reactor.Loop) *Promise[struct{}] {
 	return p
 }
 
-// NewStream takes c over from its handler, with the input that that has not consumed.
+// NewStream takes c over from its handler, with any input that the handler has not consumed.
 // The caller must close the stream.
 func NewStream(c *reactor.Conn) *Stream {
 	c.Loop().CheckGoroutine("promise.NewStream")

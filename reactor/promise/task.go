@@ -30,8 +30,8 @@ type Task struct {
 
 // Async calls fn as JavaScript calls an async function, and returns a promise of its result. fn runs
 // at once, up to its first [Await], and goes on as a microtask each time that what it awaits has settled.
-// It always runs in the loop's stead, so it may use the loop and share state with callbacks and other
-// tasks without a lock, and like them it must not block.
+// It never runs at the same time as the loop's callbacks, so it may use the loop and share state with callbacks and
+// other tasks without a lock, and like them it must not block.
 //
 // If fn panics or calls [runtime.Goexit], the promise is rejected with a [*reactor.PanicError].
 // A task that passes on Await's [context.Canceled] or [reactor.ErrClosed] has done as it was told,

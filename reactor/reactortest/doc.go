@@ -39,6 +39,6 @@
 //
 //   - Its goroutines do not call Dial or Listen at the same instant as each other, nor use the loop's
 //     Post, Stop or Shutdown, or cancel its context, at an instant when the loop has work.
-//   - Its sleeps and timers are whole microseconds. The nanoseconds are used to take turns.
+//   - Its sleeps and timers are whole microseconds. The package uses the nanoseconds to order events.
 //   - It sends the same number of bytes. ECDSA signatures vary in length, so for TLS use an Ed25519 key.
 package reactortest

@@ -18,7 +18,7 @@ const patience = 24 * time.Hour
 const processors = 4
 
 // New returns a real loop whose sockets are on the network of t. Call it inside
-// [testing/synctest.Test], with the t of the bubble, and run the loop there or on another goroutine.
+// [testing/synctest.Test], with the t that its function is given, and run the loop there or on another goroutine.
 //
 // Whatever reaches the loop's error handler fails the test, unless opts has a handler of its own.
 // When the test ends, the loop is stopped and closed.

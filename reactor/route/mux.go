@@ -10,8 +10,9 @@
 //
 // To give a route middleware or its own limit on bodies, wrap its handler: see package middleware.
 //
-// It differs from ServeMux in two ways, so that no spelling of a URL leads round a route. Hosts match in any letter
-// case. And a path that has "." or ".." as a segment once its escapes are decoded, such as /a/%2e%2e/b, gets 400.
+// It differs from ServeMux in two ways, so that a client cannot bypass a route by spelling its URL differently. Hosts
+// match in any letter case. And a path that has "." or ".." as a segment once its escapes are decoded, such as
+// /a/%2e%2e/b, gets 400.
 package route
 
 import (
