@@ -89,13 +89,14 @@ linters:
             - github.com/evloop/evloop/reactor/http1/internal/h2
         exchange:
           list-mode: strict
-          files: ["**/reactor/http1/internal/exchange/*.go", "!$test"]
+          files: ["**/reactor/http1/internal/exchange/*.go", "**/reactor/http1/internal/exchange/*/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/evloop/evloop/reactor$
             - github.com/evloop/evloop/reactor/internal/
             - github.com/evloop/evloop/reactor/http1/internal/message
             - github.com/evloop/evloop/reactor/http1/internal/stream
+            - github.com/evloop/evloop/reactor/http1/internal/exchange/
         client:
           list-mode: strict
           files: ["**/reactor/http1/internal/client/*.go", "!$test"]

@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// Placeholder, as an argument, is replaced by a free loopback address.
+// Placeholder is an argument that is replaced by a free loopback address.
 const Placeholder = "{addr}"
 
 const (

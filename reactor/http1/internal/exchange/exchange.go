@@ -233,7 +233,7 @@ func (x *Exchange) fail(why *message.Refusal) {
 	x.reply.setStatus(why.Status)
 	x.reply.life = ended
 	x.reply.written = int64(len(why.Reason) + 1)
-	x.reply.body.add(&x.server.pool, []byte(why.Reason+"\n"))
+	x.reply.body.Add(&x.server.buffers, []byte(why.Reason+"\n"))
 	if why.Status == http.StatusServiceUnavailable {
 		x.reply.addHeader("Retry-After", "1")
 	}
@@ -302,13 +302,13 @@ func (x *Exchange) recount() (allWaiting int) {
 		return 0
 	}
 	r := &x.reply
-	memory := int(unsafe.Sizeof(*x)) + unseenMemory + x.lent + cap(x.store) + x.body.memory() + cap(r.header) + cap(r.trailers) + r.body.memory()
+	memory := int(unsafe.Sizeof(*x)) + unseenMemory + x.lent + cap(x.store) + x.body.memory() + cap(r.header) + cap(r.trailers) + r.body.Memory()
 	if x.extra != nil {
 		memory += int(unsafe.Sizeof(*x.extra))
 	}
-	waiting := len(x.store) + len(r.header) + r.body.buffered()
+	waiting := len(x.store) + len(r.header) + r.body.Buffered()
 	if f := x.filtering(); f != nil {
-		memory, waiting = memory+f.source.memory(), waiting+f.source.buffered()
+		memory, waiting = memory+f.source.Memory(), waiting+f.source.Buffered()
 	}
 	return x.stream.Hold(memory, waiting)
 }

@@ -2,13 +2,14 @@ package exchange
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"net/http"
 	"runtime/debug"
 	"slices"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/chain"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
@@ -28,8 +29,8 @@ type Filter func(head *ReplyHead, out io.Writer) io.WriteCloser
 // filtering is the state of a body that goes through filters. Writes go to source, and what comes out of the last
 // filter goes to the reply's own queue.
 type filtering struct {
-	source  queue
-	writers []io.WriteCloser // in the order in which the body passes them
+	source  backlog.Queue
+	writers chain.Chain
 
 	unflushed bool // the writers have been given more since they were last flushed
 	scheduled bool // a turn of their own is coming
@@ -92,7 +93,7 @@ func (x *Exchange) filterHead() error {
 	r, e := &x.reply, x.extra
 	head := ReplyHead{Status: x.Status(), Header: bytes.Clone(r.header), Length: message.UnknownLength}
 	if x.needsType() {
-		head.Header = append(head.Header, DefaultType...)
+		head.Header = append(head.Header, message.DefaultType...)
 	}
 	if length, stated := x.bodyLength(); stated {
 		head.Length = length
@@ -100,21 +101,17 @@ func (x *Exchange) filterHead() error {
 	switching := head.Status == http.StatusSwitchingProtocols
 	e.headShown = true
 
-	var writers []io.WriteCloser
-	var last *link
+	var writers chain.Chain
 	for _, filter := range slices.Backward(e.filters) {
-		out := new(link)
+		out := new(chain.Link)
 		writer := filter(&head, out)
 		if e.filters == nil || x.progress == closed { // The filter has given up on the reply.
 			return nil
 		}
-		if writer == nil {
-			continue
+		if writer != nil {
+			writers.Add(writer, out)
+			head.Length = message.UnknownLength
 		}
-		if last != nil {
-			last.to = writer
-		}
-		writers, last, head.Length = append(writers, writer), out, message.UnknownLength
 	}
 	e.filters = nil // Only now may the head leave.
 	if !switching {
@@ -122,12 +119,14 @@ func (x *Exchange) filterHead() error {
 		r.setStatus(head.Status)
 	}
 	x.replaceHeader(head.Header)
-	if writers != nil {
-		e.filtering = &filtering{source: r.body, writers: writers}
-		last.to, r.body, r.filtered = &sink{x, e.filtering}, queue{}, true
+	if writers.Empty() {
+		return nil
 	}
-	if writers != nil && !x.sendsBody() {
-		e.filtering.source.drop(x, nil)
+	e.filtering = &filtering{source: r.body, writers: writers}
+	r.body, r.filtered = backlog.Queue{}, true
+	writers.End(&sink{x, e.filtering})
+	if !x.sendsBody() {
+		e.filtering.source.Drop(&x.server.buffers, nil)
 	}
 	return nil
 }
@@ -146,10 +145,10 @@ func (x *Exchange) replaceHeader(header message.Fields) {
 // filterSoon gives the filters a turn, if they have work and the client is not behind.
 func (x *Exchange) filterSoon() {
 	f := x.filtering()
-	if f == nil || f.scheduled || f.finished || f.source.waitsForDisk() || f.source.empty() && !x.Ended() && !f.unflushed {
+	if f == nil || f.scheduled || f.finished || f.source.WaitsForDisk() || f.source.Empty() && !x.Ended() && !f.unflushed {
 		return
 	}
-	if x.reply.body.size >= ReplyBuffer || x.progress == begun && (!x.reply.body.empty() || x.stream.Full()) {
+	if x.reply.body.Len() >= ReplyBuffer || x.progress == begun && (!x.reply.body.Empty() || x.stream.Full()) {
 		return // OnReady follows.
 	}
 	f.scheduled = true
@@ -165,8 +164,8 @@ func (x *Exchange) filterSoon() {
 // filterBody gives the filters their share of the body. If that is all for now, it flushes or closes them.
 func (x *Exchange) filterBody() error {
 	f := x.extra.filtering
-	for share := filterShare; share > 0 && !f.source.empty(); {
-		piece, text, err := f.source.front(x)
+	for share := filterShare; share > 0 && !f.source.Empty(); {
+		piece, text, err := f.source.Front(&x.server.buffers, x)
 		if err != nil {
 			return err
 		}
@@ -177,60 +176,29 @@ func (x *Exchange) filterBody() error {
 		if len(piece) == 0 {
 			break
 		}
-		if _, err := f.writers[0].Write(piece); err != nil || x.filtering() != f {
+		if _, err := f.writers.Write(piece); err != nil || x.filtering() != f {
 			return err
 		}
-		f.source.discard(x, len(piece))
+		f.source.Discard(&x.server.buffers, len(piece))
 		f.unflushed, share = true, share-len(piece)
 	}
-	if x.reply.body.size >= ReplyBuffer && !f.source.empty() {
+	if x.reply.body.Len() >= ReplyBuffer && !f.source.Empty() {
 		x.reply.isStream = true
 	}
 	switch {
-	case !f.source.empty():
+	case !f.source.Empty():
 		return nil
 	case !x.Ended():
-		return f.flush()
+		f.unflushed = false
+		return f.writers.Flush()
 	case x.short():
 		x.NoteCause(ErrCutOff)
 		x.fail(message.ErrHandler) // Closing the filters would make what there is look whole.
 		return nil
 	}
-	return f.close()
-}
-
-func (f *filtering) flush() error {
-	f.unflushed = false
-	for _, writer := range f.writers {
-		if flusher, ok := writer.(interface{ Flush() error }); ok {
-			if err := flusher.Flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (f *filtering) close() error {
-	for _, writer := range f.writers {
-		if err := writer.Close(); err != nil {
-			return err
-		}
-	}
-	f.finished = true
-	return nil
-}
-
-// A link is what a filter writes to. Where that leads is known only when the later filters have seen the head.
-type link struct{ to io.Writer }
-
-var errEarlyWrite = errors.New("http1: a filter wrote before it had returned its writer")
-
-func (l *link) Write(p []byte) (int, error) {
-	if l.to == nil {
-		return 0, errEarlyWrite
-	}
-	return l.to.Write(p)
+	err := f.writers.Close()
+	f.finished = err == nil
+	return err
 }
 
 // A sink takes what comes out of the last filter.
@@ -241,7 +209,7 @@ type sink struct {
 
 func (s *sink) Write(p []byte) (int, error) {
 	if x := s.x; x.filtering() == s.f && !s.f.finished && x.sendsBody() {
-		x.reply.body.add(&x.server.pool, p)
+		x.reply.body.Add(&x.server.buffers, p)
 	}
 	return len(p), nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
 )
 
 // An Outcome is how an exchange ended. The public type of the same name describes its fields.
@@ -49,7 +50,7 @@ func (x *Exchange) retire(cause error) {
 	s := x.server
 	x.answered = x.progress != unsent
 	x.progress, x.reply.life = closed, max(x.reply.life, ended)
-	if r := &x.reply; len(r.body.parts) > 0 || cap(r.body.bytes) > smallBuffer || r.filtered { // Otherwise there is nothing to free.
+	if r := &x.reply; !r.body.Light() || r.filtered {
 		x.dropReply(cause)
 	}
 	if x.body != nil {
@@ -119,7 +120,7 @@ func (x *Exchange) report() {
 		e.onAbort = nil
 	}
 	e.outcome, e.conn = new(outcome), x.stream.Conn()
-	x.reply.header, x.reply.trailers, x.reply.body = nil, nil, queue{}
+	x.reply.header, x.reply.trailers, x.reply.body = nil, nil, backlog.Queue{}
 	x.releaseStream()
 }
 

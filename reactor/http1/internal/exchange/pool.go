@@ -3,17 +3,14 @@ package exchange
 const (
 	// maxPooled bounds the exchanges that a server keeps for later requests.
 	maxPooled = 512
-	// smallBuffer is the largest buffer that stays with a pooled exchange.
-	smallBuffer = 4 << 10
-	// maxSpareBuffer is the largest buffer that the server keeps at all.
-	maxSpareBuffer = 128 << 10
+	// maxPooledBytes is the most that a pooled exchange keeps in its buffers for heads.
+	maxPooledBytes = 8 << 10
 )
 
 // A pool keeps what one request has finished with for the next.
 type pool struct {
 	exchanges []*Exchange
 	spare     *inbound
-	large     []byte // for a reply's body
 	piece     []byte // for a string that a filter is given as bytes
 }
 
@@ -31,7 +28,7 @@ func (p *pool) get(s *Server) *Exchange {
 
 // put takes an exchange that has ended, unless it holds much memory.
 func (p *pool) put(x *Exchange) {
-	if len(p.exchanges) < maxPooled && cap(x.store)+cap(x.reply.header)+cap(x.reply.trailers) <= 2*smallBuffer {
+	if len(p.exchanges) < maxPooled && cap(x.store)+cap(x.reply.header)+cap(x.reply.trailers) <= maxPooledBytes {
 		x.stream = nil
 		p.exchanges = append(p.exchanges, x)
 	}
@@ -44,25 +41,6 @@ func (p *pool) inbound() *inbound {
 	}
 	p.spare = nil
 	return b
-}
-
-// grow moves a reply's body to the large buffer, if it needs room for n more bytes and that buffer is free.
-func (p *pool) grow(body []byte, n int) []byte {
-	if size := len(body) + n; size > smallBuffer && size > cap(body) && size <= cap(p.large) {
-		body, p.large = append(p.large[:0], body...), nil
-	}
-	return body
-}
-
-// shrink empties a body that has been sent, and takes its buffer if that is large.
-func (p *pool) shrink(body []byte) []byte {
-	if cap(body) <= smallBuffer {
-		return body[:0]
-	}
-	if cap(body) <= maxSpareBuffer && cap(body) > cap(p.large) {
-		p.large = body
-	}
-	return nil
 }
 
 // scratch returns a copy of text that lasts until the next call.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
@@ -22,7 +23,7 @@ const (
 // A reply is what a handler has said, and has not yet been given to the stream.
 type reply struct {
 	header   message.Fields
-	body     queue
+	body     backlog.Queue
 	trailers message.Fields
 
 	status  int
@@ -51,10 +52,10 @@ type framing struct {
 	handsOver   bool // the connection passes to other hands afterwards
 }
 
-// restart makes r a blank draft for the same request. Its body must have no parts.
+// restart makes r a blank draft for the same request. Its body must have nothing to free.
 func (r *reply) restart() {
 	r.header, r.trailers, r.framing = r.header[:0], r.trailers[:0], framing{toHead: r.toHead}
-	r.body.bytes, r.body.from, r.body.size = r.body.bytes[:0], 0, 0
+	r.body.Clear()
 	r.status, r.written = http.StatusOK, 0
 	r.life, r.hasType, r.hasDate, r.verbatim, r.closes, r.deferred = drafting, false, false, false, false, false
 }
@@ -192,7 +193,7 @@ func (x *Exchange) SaveDraft(d *Draft) {
 // The reply must not have [Exchange.Begun].
 func (x *Exchange) RestoreDraft(d *Draft) {
 	r := &x.reply
-	r.body.drop(x, net.ErrClosed)
+	r.body.Drop(&x.server.buffers, net.ErrClosed)
 	verbatim, deferred := r.verbatim, r.deferred
 	r.restart()
 	r.header, r.hasType, r.hasDate, r.closes = append(r.header, d.header...), d.hasType, d.hasDate, d.closes

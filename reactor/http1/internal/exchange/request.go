@@ -1,11 +1,9 @@
 package exchange
 
 import (
-	"bytes"
 	"iter"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
@@ -71,38 +69,12 @@ func (s *Server) trusts(addr netip.Addr) bool {
 	return slices.ContainsFunc(s.cfg.TrustedProxies, func(network netip.Prefix) bool { return network.Contains(addr) })
 }
 
-// ClientIP returns the address of the client. Each proxy adds the address of its own client to the end of
-// X-Forwarded-For, so the list can be believed from its end up to the first address that is not trusted.
+// ClientIP returns the address of the client, which trusted proxies may have passed on.
 func (x *Exchange) ClientIP() netip.Addr {
-	client := x.Peer().Addr
-	if !x.FromTrustedProxy() {
-		return client
+	if x.FromTrustedProxy() {
+		return x.head.ForwardedFor(x.Peer().Addr, x.server.trusts)
 	}
-	var chain [][]byte
-	for list, rest, ok := x.head.Fields.Find("X-Forwarded-For"); ok; list, rest, ok = rest.Find("X-Forwarded-For") {
-		chain = slices.AppendSeq(chain, bytes.SplitSeq(list, []byte(",")))
-	}
-	for _, item := range slices.Backward(chain) {
-		addr, ok := parseForwarded(string(message.TrimBlanks(item)))
-		if !ok {
-			break
-		}
-		client = addr
-		if !x.server.trusts(addr) {
-			break
-		}
-	}
-	return client
-}
-
-// parseForwarded reads an address, to which some proxies add brackets or a port.
-func parseForwarded(text string) (netip.Addr, bool) {
-	addr, err := netip.ParseAddr(strings.Trim(text, "[]"))
-	if err != nil {
-		withPort, _ := netip.ParseAddrPort(text)
-		addr = withPort.Addr()
-	}
-	return addr.Unmap().WithZone(""), addr.IsValid()
+	return x.Peer().Addr
 }
 
 // SetPattern says which route has matched the request, in the syntax of [net/http.ServeMux].
@@ -111,23 +83,5 @@ func (x *Exchange) SetPattern(pattern string) { x.pattern = pattern }
 // Pattern returns what SetPattern was last given.
 func (x *Exchange) Pattern() string { return x.pattern }
 
-// PathValues yields the name of each wildcard in the pattern, and the part of the escaped path that it stands for.
-// They are worked out only now, so that a match costs nothing for them.
-func (x *Exchange) PathValues() iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		_, pattern, _ := strings.Cut(x.pattern, "/")
-		path := bytes.TrimPrefix(x.head.EscapedPath(), []byte("/"))
-		for segment := range strings.SplitSeq(pattern, "/") {
-			value, rest, _ := bytes.Cut(path, []byte("/"))
-			name, isWildcard := strings.CutPrefix(segment, "{")
-			name, takesRest := strings.CutSuffix(strings.TrimSuffix(name, "}"), "...")
-			if takesRest {
-				value = path
-			}
-			if isWildcard && name != "$" && !yield(name, value) {
-				return
-			}
-			path = rest
-		}
-	}
-}
+// PathValues yields the wildcards of the pattern, as [message.Head.PathValues] does.
+func (x *Exchange) PathValues() iter.Seq2[string, []byte] { return x.head.PathValues(x.pattern) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
@@ -75,9 +76,9 @@ func (x *Exchange) sendInterim(reply interim) {
 func (x *Exchange) sendHead(complete bool) {
 	r, h := &x.reply, &x.server.outgoing
 	x.progress = begun
-	x.server.defaults.update()
-	h.Status, h.Fields, h.Defaults = r.status, r.header, x.server.defaults.get(!r.hasDate, x.needsType())
-	h.Length, h.HasLength, h.Trailers, h.Close = r.body.size, true, false, r.closes
+	x.server.defaults.Update()
+	h.Status, h.Fields, h.Defaults = r.status, r.header, x.server.defaults.Get(!r.hasDate, x.needsType())
+	h.Length, h.HasLength, h.Trailers, h.Close = r.body.Len(), true, false, r.closes
 	end := complete
 	if r.framing != (framing{}) {
 		if r.handsOver && x.extra.headless {
@@ -85,10 +86,8 @@ func (x *Exchange) sendHead(complete bool) {
 		}
 		end = x.frame(h, complete)
 	}
-	if len(r.body.bytes) > maxSpareBuffer {
-		r.body.share()
-	}
-	body, isAll := r.body.plain()
+	r.body.ShareIfLarge()
+	body, isAll := r.body.Plain()
 	end = end && isAll
 	x.took(x.stream.SendHead(h, body, end), end)
 }
@@ -142,7 +141,7 @@ func (x *Exchange) bodyLength() (length int64, stated bool) {
 	case r.toHead && (r.written == 0 || r.filtered):
 		return 0, false // The body was skipped, so the length that GET would have is unknown.
 	}
-	return r.body.size, true
+	return r.body.Len(), true
 }
 
 // endsPlainly reports whether the last byte of the body is also the end of the stream.
@@ -156,8 +155,8 @@ func (x *Exchange) took(n int, end bool) {
 	if x.progress == closed {
 		return
 	}
-	x.reply.body.discard(x, n)
-	if end && x.reply.body.empty() {
+	x.reply.body.Discard(&x.server.buffers, n)
+	if end && x.reply.body.Empty() {
 		x.progress = sent
 	}
 }
@@ -165,7 +164,7 @@ func (x *Exchange) took(n int, end bool) {
 // sendBody sends from the reply's queue until that is empty or the stream has no room.
 func (x *Exchange) sendBody(complete bool) {
 	q := &x.reply.body
-	for x.progress == begun && !q.empty() {
+	for x.progress == begun && !q.Empty() {
 		if !x.sendFront(complete) {
 			return
 		}
@@ -178,23 +177,23 @@ func (x *Exchange) sendBody(complete bool) {
 // sendFront sends the first part of the reply's queue, and reports whether all of that was taken.
 func (x *Exchange) sendFront(complete bool) bool {
 	q := &x.reply.body
-	if sole, ok := x.stream.(stream.Sole); ok && q.frontFile() != nil {
-		x.sendFile(sole, q.takeFile())
+	if sole, ok := x.stream.(stream.Sole); ok && q.FrontFile() != nil {
+		x.sendFile(sole, q.TakeFile())
 		return true
 	}
-	if file := q.frontFile(); file != nil && file.left > 0 && x.stream.Full() {
+	if file := q.FrontFile(); file != nil && file.Left > 0 && x.stream.Full() {
 		return false // What was read now would only wait in memory.
 	}
-	bytes, text, err := q.front(x)
+	bytes, text, err := q.Front(&x.server.buffers, x)
 	if err != nil {
 		x.Break(err)
 		return false
 	}
 	size := len(bytes) + len(text)
 	if size == 0 {
-		return q.empty() // Otherwise a file has to come from the disk first.
+		return q.Empty() // Otherwise a file has to come from the disk first.
 	}
-	end := complete && int64(size) == q.size && q.endsWithFront() && x.endsPlainly()
+	end := complete && int64(size) == q.Len() && q.EndsWithFront() && x.endsPlainly()
 	var n int // If the stream fails, OnClose says so.
 	if text != "" {
 		n, _ = x.stream.SendString(text, end)
@@ -205,17 +204,17 @@ func (x *Exchange) sendFront(complete bool) bool {
 	return n == size
 }
 
-func (x *Exchange) sendFile(to stream.Sole, part *fileRange) {
-	if part.left == 0 {
-		part.finish(x, nil)
+func (x *Exchange) sendFile(to stream.Sole, part *backlog.Range) {
+	if part.Left == 0 {
+		part.Finish(x.server.loop, nil)
 		return
 	}
-	if err := to.SendFile(part.file, part.offset, part.left, part.done); err != nil {
+	if err := to.SendFile(part.File, part.Offset, part.Left, part.Done); err != nil {
 		x.NoteCause(err)
-		part.finish(x, err)
+		part.Finish(x.server.loop, err)
 		return
 	}
-	x.taken += part.left
+	x.taken += part.Left
 }
 
 // sendEnd follows the last byte of the body.
@@ -251,9 +250,9 @@ func (x *Exchange) reset() {
 
 // dropReply frees the body that will never be sent. Its files are told cause.
 func (x *Exchange) dropReply(cause error) {
-	x.reply.body.drop(x, cause)
+	x.reply.body.Drop(&x.server.buffers, cause)
 	if f := x.filtering(); f != nil {
-		f.source.drop(x, cause)
+		f.source.Drop(&x.server.buffers, cause)
 		x.extra.filtering, x.reply.filtered = nil, false
 	}
 }

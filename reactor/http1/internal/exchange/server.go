@@ -4,9 +4,11 @@ import (
 	"net/netip"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/httpstats"
+	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // Config is what the exchanges of one server share. Every limit is positive.
@@ -36,8 +38,9 @@ type Server struct {
 	stats *httpstats.Recorder // nil without an inspector
 
 	pool     pool
+	buffers  backlog.Buffers
 	handles  slab
-	defaults defaultFields
+	defaults message.Defaults
 	outgoing message.Head // where each reply's head is put together
 
 	// A handle points to one of these once its exchange serves another request.
@@ -52,7 +55,7 @@ type Server struct {
 // NewServer returns a server, and makes it the one to which wires gives its streams.
 func NewServer(wires *stream.Server, cfg Config) *Server {
 	s := &Server{wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
-	s.defaults.open(s.loop)
+	s.buffers.Loop, s.defaults = s.loop, message.NewDefaults(seam.Inside(s.loop).Turns())
 	s.forgotten, s.finished = standIn(s, false), standIn(s, true)
 	s.reportTick = func() {
 		s.report()

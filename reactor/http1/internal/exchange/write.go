@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/exchange/backlog"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
@@ -33,7 +34,7 @@ func (x *Exchange) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	if !r.deferred && !r.isStream { // All of it leaves when the handler returns.
-		r.body.add(&x.server.pool, p)
+		r.body.Add(&x.server.buffers, p)
 		return len(p), nil
 	}
 	rest := p
@@ -44,7 +45,7 @@ func (x *Exchange) Write(p []byte) (int, error) {
 		}
 		rest = p[n:]
 	}
-	x.intake().add(&x.server.pool, rest)
+	x.intake().Add(&x.server.buffers, rest)
 	return x.wrote(len(p))
 }
 
@@ -64,7 +65,7 @@ func (x *Exchange) WriteString(s string) (int, error) {
 		}
 		rest = s[n:]
 	}
-	x.intake().addString(rest)
+	x.intake().AddString(rest)
 	return x.wrote(len(s))
 }
 
@@ -83,18 +84,18 @@ func (x *Exchange) SendFile(f *os.File, offset, n int64, done func(error)) error
 	if err := x.reply.admit(n); err != nil {
 		return err
 	}
-	x.intake().addFile(&fileRange{file: f, offset: offset, left: n, done: done})
+	x.intake().AddFile(&backlog.Range{File: f, Offset: offset, Left: n, Done: done})
 	_, _ = x.wrote(0) // If the stream has failed, done says so.
 	return nil
 }
 
 // flowing reports whether a write can go straight to the stream.
 func (x *Exchange) flowing() bool {
-	return x.progress == begun && x.reply.body.empty() && !x.reply.filtered
+	return x.progress == begun && x.reply.body.Empty() && !x.reply.filtered
 }
 
 // intake returns the queue that writes go to.
-func (x *Exchange) intake() *queue {
+func (x *Exchange) intake() *backlog.Queue {
 	if f := x.filtering(); f != nil {
 		return &f.source
 	}
@@ -129,9 +130,9 @@ func (x *Exchange) overflows() bool {
 
 // gathered returns how much of the body the stream has yet to take.
 func (x *Exchange) gathered() int64 {
-	size := x.reply.body.size
+	size := x.reply.body.Len()
 	if f := x.filtering(); f != nil {
-		size += f.source.size
+		size += f.source.Len()
 	}
 	return size
 }
@@ -149,7 +150,7 @@ func (x *Exchange) Full() bool {
 }
 
 func (x *Exchange) full() bool {
-	return x.progress == closed || x.stream.Full() || x.gathered() >= ReplyBuffer || x.progress == begun && !x.reply.body.empty()
+	return x.progress == closed || x.stream.Full() || x.gathered() >= ReplyBuffer || x.progress == begun && !x.reply.body.Empty()
 }
 
 // offerDrain tells the writers, if the reply has been full and is no longer.

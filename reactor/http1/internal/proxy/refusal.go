@@ -3,7 +3,6 @@ package proxy
 import (
 	"net/http"
 
-	"github.com/evloop/evloop/reactor/http1/internal/exchange"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
 
@@ -40,7 +39,7 @@ func (r *relay) startOver() {
 // answerItself sends a reply that no cache may keep.
 func (r *relay) answerItself(status int, text string, fields message.Fields) {
 	r.startOver()
-	fields = append(fields, exchange.DefaultType+"Cache-Control: no-store\r\n"...)
+	fields = append(fields, message.DefaultType+"Cache-Control: no-store\r\n"...)
 	if r.answer(Reply{Status: status, Header: fields, Body: []byte(text + "\n")}) {
 		r.release().End() // The hook has taken the body away.
 	}

@@ -1,14 +1,10 @@
-package exchange
+package message
 
 import (
 	"math"
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"github.com/evloop/evloop/reactor"
-	"github.com/evloop/evloop/reactor/http1/internal/message"
-	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
 // DefaultType is the header of a body whose handler has given it no type.
@@ -16,28 +12,27 @@ const DefaultType = "Content-Type: text/plain; charset=utf-8\r\n"
 
 const dateSize = len("Date: " + http.TimeFormat + "\r\n")
 
-// defaultFields are the headers that a server adds to replies: Date, and then DefaultType.
+// Defaults are the headers that a server adds to replies: Date, and then DefaultType.
 // The clock is read at most once a turn, and the date is formatted at most once a second.
-type defaultFields struct {
+type Defaults struct {
 	turns   *atomic.Uint64 // that the loop has begun
-	lines   message.Fields
+	lines   Fields
 	turn    uint64
 	expires time.Time
 }
 
-func (d *defaultFields) open(l *reactor.Loop) {
-	d.turns, d.turn = seam.Inside(l).Turns(), math.MaxUint64
-}
+// NewDefaults returns the Defaults of a loop, which counts its turns in turns.
+func NewDefaults(turns *atomic.Uint64) Defaults { return Defaults{turns: turns, turn: math.MaxUint64} }
 
-// update brings the date up to date. It comes before get.
-func (d *defaultFields) update() {
+// Update brings the date up to date. It comes before Get.
+func (d *Defaults) Update() {
 	if d.turns.Load() != d.turn {
 		d.refresh()
 	}
 }
 
-// get returns the headers that are wanted.
-func (d *defaultFields) get(withDate, withType bool) message.Fields {
+// Get returns the headers that are wanted.
+func (d *Defaults) Get(withDate, withType bool) Fields {
 	lines := d.lines
 	if !withType {
 		lines = lines[:dateSize]
@@ -48,7 +43,7 @@ func (d *defaultFields) get(withDate, withType bool) message.Fields {
 	return lines
 }
 
-func (d *defaultFields) refresh() {
+func (d *Defaults) refresh() {
 	d.turn = d.turns.Load()
 	if time.Until(d.expires) > 0 {
 		return
