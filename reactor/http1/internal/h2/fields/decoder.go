@@ -39,14 +39,16 @@ func (l Limits) List() int { return 4*min(l.Header, math.MaxInt32/8) + 64<<10 }
 type Decoder struct {
 	Limits Limits
 
-	table  *hpack.Decoder
-	field  hpack.HeaderField // the one that table gave last
-	packed string            // the table's entries, while there is no table
+	table   *hpack.Decoder
+	field   hpack.HeaderField // the one that table gave last
+	packed  string            // the table's entries, while there is no table
+	owed    insertions        // of blocks that were found in the cache
+	changes uint64            // counts the blocks that have changed the table, also by way of owed
 	// tainted says that an invalid field has entered the table. Until then, what comes from there needs no check.
 	tainted bool
-	shrunk  uint16    // how far below tableSize the peer has set the table's size
-	oldest  uint8     // the place in cache to use next, once that is full
-	cache   []decoded // holds only blocks that were decoded since the table last changed
+	shrunk  uint16 // how far below tableSize the peer has set the table's size
+	oldest  uint8  // the place in cache to use next, once that is full
+	cache   []decoded
 }
 
 // A decoded is a block that has been decoded before. It also stands for blocks that differ only in a literal :path.
@@ -55,7 +57,19 @@ type decoded struct {
 	before, path, after []byte // the block, cut around the value of that :path
 	summary             summary
 	text                []byte
+	inserted            []byte // its entries that go into the table
+	effect              effect
+	changes             uint64 // the decoder's count, when it was decoded
 }
+
+// An effect is what a block has to do with the dynamic table.
+type effect struct {
+	inserts int  // how much of the table its new entries take
+	refers  bool // it means something else once the table has changed
+	resizes bool
+}
+
+func (e effect) changes() bool { return e.inserts > 0 || e.resizes }
 
 // Trim frees what only saves time. The table's entries must be kept, but as a block that would insert them again
 // they take much less memory.
@@ -64,6 +78,8 @@ func (d *Decoder) Trim() {
 	if d.table == nil {
 		return
 	}
+	d.prepare()
+	d.owed = insertions{}
 	var newestFirst []hpack.HeaderField
 	for d.decodeEntry(appendInteger(nil, indexedBit, firstDynamicIndex+len(newestFirst), 7)) {
 		newestFirst = append(newestFirst, d.field)
@@ -75,12 +91,18 @@ func (d *Decoder) Trim() {
 	d.table, d.field, d.packed = nil, hpack.HeaderField{}, string(block)
 }
 
-// unpack makes the table, with the entries that it had before Trim.
-func (d *Decoder) unpack() {
-	d.table = hpack.NewDecoder(tableSize, func(f hpack.HeaderField) { d.field = f })
-	d.table.SetMaxDynamicTableSize(tableSize - uint32(d.shrunk))
-	d.decodeEntry(bytesOf(d.packed)) // It is our own, and valid.
-	d.packed = ""
+// prepare brings the table up to date. After Trim it makes one, with the entries that it had before.
+func (d *Decoder) prepare() {
+	if d.table == nil {
+		d.table = hpack.NewDecoder(tableSize, func(f hpack.HeaderField) { d.field = f })
+		d.table.SetMaxDynamicTableSize(tableSize - uint32(d.shrunk))
+		d.decodeEntry(bytesOf(d.packed)) // It is our own, and valid.
+		d.packed = ""
+	}
+	if len(d.owed.entries) > 0 {
+		d.decodeEntry(d.owed.entries) // They have been decoded before.
+		d.owed = insertions{entries: d.owed.entries[:0]}
+	}
 }
 
 // Decode fills s from a whole block. An error ends the connection. What is wrong with just this message is in s.
@@ -88,6 +110,10 @@ func (d *Decoder) Decode(s *Section, kind Kind, block []byte, end bool) *frame.E
 	var err *frame.Error
 	if known, path := d.find(kind, block); known != nil {
 		err = s.restore(known, path)
+		if known.effect.changes() {
+			d.owed.add(known.inserted, known.effect.inserts)
+			d.changes++
+		}
 	} else {
 		err = d.decodeNew(s, kind, block)
 	}
@@ -102,7 +128,7 @@ func (d *Decoder) find(kind Kind, block []byte) (known *decoded, path []byte) {
 	for i := range d.cache {
 		known := &d.cache[i]
 		rest, ok := bytes.CutPrefix(block, known.before)
-		if !ok || known.kind != kind {
+		if !ok || known.kind != kind || known.effect.refers && known.changes != d.changes {
 			continue
 		}
 		after := rest
@@ -132,11 +158,10 @@ func (s *Section) restore(known *decoded, path []byte) *frame.Error {
 }
 
 func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
-	if d.table == nil {
-		d.unpack()
-	}
+	isFirst := d.table == nil
+	d.prepare()
 	s.begin()
-	pathFrom, pathTo, changed := len(block), len(block), false
+	pathFrom, pathTo, effect := len(block), len(block), effect{}
 	for rest := block; len(rest) > 0; {
 		entry, after, ok := cutEntry(rest)
 		if !ok || isResize(entry[0]) && s.listSize > 0 || !d.decodeEntry(entry) {
@@ -147,14 +172,17 @@ func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 			pathFrom, pathTo = len(block)-len(rest)+1, len(block)-len(after)
 		}
 		rest = after
-		changed = changed || isInserted(first) || isResize(first)
 		if isResize(first) {
-			size, _, _ := cutInteger(entry, 5)
-			d.shrunk = uint16(tableSize - size)
+			d.shrunk, effect.resizes = uint16(tableSize-numberOf(entry)), true
 			continue
 		}
 		name, value := d.field.Name, d.field.Value
-		s.listSize += len(name) + len(value) + fieldOverhead
+		size := len(name) + len(value) + fieldOverhead
+		effect.refers = effect.refers || numberOf(entry) >= firstDynamicIndex
+		if isInserted(first) {
+			effect.inserts += size
+		}
+		s.listSize += size
 		if s.listSize > d.Limits.List() {
 			return ErrListSize
 		}
@@ -166,17 +194,30 @@ func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 	}
 	d.field = hpack.HeaderField{}
 	s.finish(kind)
-	switch {
-	case changed:
-		d.cache, d.oldest = d.cache[:0], 0
-	case s.Malformed == nil && s.Refusal == nil && len(block)+len(s.text) <= largestCached:
+	if effect.changes() {
+		d.changes++
+		// Most peers fill the table with their first block, and refer to it from then on.
+		if effect.refers || effect.resizes || isFirst {
+			return nil
+		}
+	}
+	if s.Malformed == nil && s.Refusal == nil && len(block)+len(s.text) <= largestCached {
 		known := nextPlace(&d.cache, &d.oldest)
-		known.kind, known.summary = kind, s.summary
-		known.text = append(append(known.text[:0], s.text...), block...)
-		kept := known.text[len(s.text):]
-		known.text, known.before, known.path, known.after = known.text[:len(s.text)], kept[:pathFrom], kept[pathFrom:pathTo], kept[pathTo:]
+		known.kind, known.summary, known.effect, known.changes = kind, s.summary, effect, d.changes
+		known.keep(s.text, block, pathFrom, pathTo)
 	}
 	return nil
+}
+
+// keep copies a block and its text into one buffer.
+func (known *decoded) keep(text, block []byte, pathFrom, pathTo int) {
+	memory := append(append(known.text[:0], text...), block...)
+	if known.effect.changes() {
+		memory = appendInserted(memory, block)
+	}
+	kept := memory[len(text):]
+	known.text, known.inserted = memory[:len(text)], kept[len(block):]
+	known.before, known.path, known.after = kept[:pathFrom], kept[pathFrom:pathTo], kept[pathTo:len(block)]
 }
 
 func (d *Decoder) decodeEntry(entry []byte) bool {

@@ -26,17 +26,30 @@ const (
 	firstDynamicIndex = 62
 )
 
+// layoutOf returns how many bits of an entry's first byte belong to its number, and how many texts follow that
+// unless it is 0.
+func layoutOf(first byte) (bits, texts int) {
+	switch {
+	case isIndexed(first):
+		return 7, 0
+	case isInserted(first):
+		return 6, 1
+	case isResize(first):
+		return 5, 0
+	}
+	return 4, 1
+}
+
+// numberOf returns the index of a whole entry, or the size that it gives the table.
+func numberOf(entry []byte) uint64 {
+	bits, _ := layoutOf(entry[0])
+	n, _, _ := cutInteger(entry, bits)
+	return n
+}
+
 // cutEntry splits the first entry off a block that is not empty. It fails if the entry is incomplete.
 func cutEntry(block []byte) (entry, rest []byte, ok bool) {
-	bits, texts := 4, 1
-	switch first := block[0]; {
-	case isIndexed(first):
-		bits, texts = 7, 0
-	case isInserted(first):
-		bits = 6
-	case isResize(first):
-		bits, texts = 5, 0
-	}
+	bits, texts := layoutOf(block[0])
 	index, rest, ok := cutInteger(block, bits)
 	if index == 0 {
 		texts *= 2 // The name is spelled out too.

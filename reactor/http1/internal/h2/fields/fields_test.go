@@ -56,6 +56,56 @@ func TestCachesAgreeWithTheTablesAsTheyChange(t *testing.T) {
 	}
 }
 
+// nginx and HAProxy insert the same fields with each reply. Those must be in the table if a later block refers to them.
+func TestRepeatedBlocksStillFillTheTable(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		d, reference := Decoder{Limits: roomy}, hpack.NewDecoder(tableSize, nil)
+		var s Section
+		check := func(block []byte) {
+			decoded, err := reference.DecodeFull(block)
+			failure := d.Decode(&s, Trailers, block, true)
+			require.Equal(t, err == nil, failure == nil, "seed %d", seed)
+			if err != nil {
+				_ = reference.Close()
+				return
+			}
+			var want []byte
+			for _, f := range decoded {
+				want = appendLine(want, f.Name, f.Value)
+			}
+			require.Equal(t, string(want), string(s.Head.Fields), "seed %d", seed)
+		}
+		for range 20 {
+			for range random.IntN(1 << random.IntN(10)) {
+				value := strings.Repeat("v", 1+int(seed)*random.IntN(3))
+				check(appendText(appendText([]byte{insertedBit}, []byte("a")), []byte(value)))
+				require.Less(t, len(d.owed.entries), 2*tableSize)
+			}
+			if random.IntN(4) == 0 {
+				d.Trim()
+			}
+			for i := range 1 + random.IntN(2)*tableSize/fieldOverhead {
+				check(appendInteger(nil, indexedBit, firstDynamicIndex+i, 7))
+			}
+		}
+	}
+}
+
+func TestRepliesThatInsertTheSameFieldsAllocateNothing(t *testing.T) {
+	d := Decoder{Limits: roomy}
+	var s Section
+	block := []byte("\x88\x5c\x0213\x5f\x0atext/plain")
+	decode := func() {
+		for range 200 {
+			if d.Decode(&s, Reply, block, false) != nil || s.Head.Length != 13 {
+				t.Fatal("the reply was not accepted")
+			}
+		}
+	}
+	assert.Zero(t, testing.AllocsPerRun(5, decode))
+}
+
 func TestTrimmedTableKeepsItsEntriesAndItsSize(t *testing.T) {
 	var block bytes.Buffer
 	var s Section
