@@ -60,9 +60,9 @@ type Entry[T any] struct {
 
 // A Balancer shares requests among upstreams. The zero value has none.
 type Balancer[T any] struct {
-	// OnChange, which may be nil, is told whenever an upstream's load or state may have changed.
-	// It must not call the balancer.
-	OnChange func(*Upstream[T])
+	// OnChange, which may be nil, is told whenever an upstream's state may have changed, and OnLoad whenever its load
+	// has. They must not call the balancer.
+	OnChange, OnLoad func(*Upstream[T])
 	// Checked says that the upstreams have health checks.
 	Checked bool
 
@@ -122,6 +122,13 @@ func (b *Balancer[T]) changed(u *Upstream[T]) {
 	}
 	if b.OnChange != nil {
 		b.OnChange(u)
+	}
+}
+
+func (b *Balancer[T]) addLoad(u *Upstream[T], change int) {
+	u.load += change
+	if b.OnLoad != nil {
+		b.OnLoad(u)
 	}
 }
 

@@ -106,6 +106,8 @@ func (l *Lease[T]) Release() {
 		u.trial = 0
 	}
 	*l = Lease[T]{}
-	u.load--
-	b.changed(u)
+	b.addLoad(u, -1)
+	if u.State() == Gone {
+		b.changed(u)
+	}
 }

@@ -53,9 +53,8 @@ func (b *Balancer[T]) Pick(r *Request[T]) Lease[T] {
 	}
 	r.tried[r.tries] = u
 	r.tries++
-	u.load++
 	u.latest = lease.number
-	b.changed(u)
+	b.addLoad(u, 1)
 	return lease
 }
 

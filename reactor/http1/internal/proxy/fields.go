@@ -2,7 +2,7 @@ package proxy
 
 import (
 	"bytes"
-	"math"
+	"strings"
 
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 )
@@ -28,44 +28,46 @@ const (
 )
 
 type specialField struct {
-	name string
-	kind fieldKind
+	name, lower string // as HTTP/1 usually spells it, and as HTTP/2 does
+	kind        fieldKind
+}
+
+func special(name string, kind fieldKind) specialField {
+	return specialField{name, strings.ToLower(name), kind}
 }
 
 // specialFields has the names that are of some kind, but for those that begin with X-Forwarded.
-var specialFields = []specialField{
-	{"Content-Length", lengthField}, {"Connection", connectionField}, {"Content-Type", typeField}, {"Host", hostField},
-	{"Date", dateField}, {"Keep-Alive", hopField}, {"Transfer-Encoding", hopField}, {"Upgrade", hopField},
-	{"Proxy-Connection", hopField}, {"Proxy-Authenticate", hopField}, {"Proxy-Authorization", hopField},
-	{"TE", teField}, {"Trailer", trailerField}, {"Expect", expectField}, {"Forwarded", forwardedField},
+var specialFields = [...]specialField{
+	special("Content-Length", lengthField), special("Connection", connectionField), special("Content-Type", typeField),
+	special("Host", hostField), special("Date", dateField), special("Keep-Alive", hopField),
+	special("Transfer-Encoding", hopField), special("Upgrade", hopField), special("Proxy-Connection", hopField),
+	special("Proxy-Authenticate", hopField), special("Proxy-Authorization", hopField), special("TE", teField),
+	special("Trailer", trailerField), special("Expect", expectField), special("Forwarded", forwardedField),
 }
 
-// specialLengths rules most names out at a glance. For each first byte, it has a bit for each length that a special
-// name can have. The last bit stands for all longer names too.
-var specialLengths = func() (lengths [256]uint32) {
-	for _, f := range specialFields {
-		lengths[f.name[0]] |= 1 << len(f.name)
-		lengths[f.name[0]|0x20] = lengths[f.name[0]]
+// specialByShape leads from the length and the first letter of a name to the one special field that it could be:
+// it has 1 more than the index of that.
+var specialByShape = func() (table [32][32]uint8) {
+	for i, f := range specialFields {
+		place := &table[len(f.name)][f.name[0]%32]
+		if *place != 0 {
+			panic("two special fields have the same shape")
+		}
+		*place = uint8(i + 1)
 	}
-	lengths['X'], lengths['x'] = math.MaxUint32, math.MaxUint32
-	return lengths
+	return table
 }()
 
-func mayBeSpecial(name []byte) bool { return specialLengths[name[0]]>>min(len(name), 31)&1 != 0 }
-
 func kindOf(name []byte) fieldKind {
-	if name[0]|0x20 == 'x' {
-		// CGI and its heirs read an underscore as a hyphen.
-		isDash := func(b byte) bool { return b == '-' || b == '_' }
-		if len(name) > len("X-Forwarded-") && isDash(name[1]) && isDash(name[11]) && message.EqualFold(name[2:11], "Forwarded") {
-			return forwardedField
-		}
-		return 0
-	}
-	for _, f := range specialFields {
-		if len(name) == len(f.name) && (string(name) == f.name || message.EqualFold(name, f.name)) {
+	if i := specialByShape[len(name)%32][name[0]%32]; i != 0 {
+		if f := &specialFields[i-1]; string(name) == f.name || string(name) == f.lower || message.EqualFold(name, f.name) {
 			return f.kind
 		}
+	}
+	// CGI and its heirs read an underscore as a hyphen.
+	isDash := func(b byte) bool { return b == '-' || b == '_' }
+	if name[0]|0x20 == 'x' && len(name) > len("X-Forwarded-") && isDash(name[1]) && isDash(name[11]) && message.EqualFold(name[2:11], "Forwarded") {
+		return forwardedField
 	}
 	return 0
 }
@@ -80,11 +82,8 @@ func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []b
 	for len(fields) > 0 {
 		line := fields[:bytes.IndexByte(fields, '\n')+1]
 		colon := bytes.IndexByte(line, ':')
-		var kind fieldKind
-		if mayBeSpecial(line[:colon]) {
-			kind = kindOf(line[:colon])
-			seen |= kind
-		}
+		kind := kindOf(line[:colon])
+		seen |= kind
 		if kind&dropped == 0 && isPlainValue(line[colon+1:]) {
 			fields = fields[len(line):]
 			continue

@@ -17,7 +17,7 @@ func appendForwarded(dst []byte, believed message.Fields, peer *stream.Peer, hos
 		}
 	}
 	if peer.Addr.IsValid() { // The client of a Unix socket has no address.
-		dst = peer.Addr.AppendTo(append(dst, separator...))
+		dst = append(append(dst, separator...), peer.AddrText()...)
 	}
 	if len(dst) > start {
 		dst = append(dst, "\r\n"...)

@@ -68,7 +68,7 @@ type Proxy struct {
 // New returns a proxy on l.
 func New(l *reactor.Loop, upstreams []Upstream, cfg Config) (*Proxy, error) {
 	p := &Proxy{loop: l}
-	p.upstreams.OnChange = p.follow
+	p.upstreams.OnChange, p.upstreams.OnLoad = p.follow, p.followLoad
 	if err := p.SetConfig(cfg); err != nil {
 		return nil, err
 	}

@@ -83,7 +83,6 @@ func (p *Proxy) follow(m *member) {
 	case !inUse && u.inUse:
 		u.endUse()
 	}
-	u.stats.SetLoad(m.Load())
 	switch {
 	case inUse:
 		u.stats.SetState(shownStates[m.State()])
@@ -92,6 +91,14 @@ func (p *Proxy) follow(m *member) {
 		u.stats.SetState(httpstats.Draining)
 	default:
 		u.stats.Remove()
+	}
+}
+
+// followLoad reports an upstream's load. A closed proxy has no more use for one that has none.
+func (p *Proxy) followLoad(m *member) {
+	m.Server.stats.SetLoad(m.Load())
+	if p.closed {
+		p.follow(m)
 	}
 }
 

@@ -90,6 +90,15 @@ type Peer struct {
 	// Addr is the zero Addr for the client of a Unix socket.
 	Addr   netip.Addr
 	Secure bool
+	text   string
+}
+
+// AddrText returns Addr as text, which is made only once for a connection.
+func (p *Peer) AddrText() string {
+	if p.text == "" {
+		p.text = p.Addr.String()
+	}
+	return p.text
 }
 
 // PeerOf describes the other end of c.
