@@ -77,10 +77,10 @@ func TestStreamingHandlerCanRefuseAnUploadBeforeItIsSent(t *testing.T) {
 	})
 }
 
-func TestBodyThatIsAskedForTooSoonIsReported(t *testing.T) {
+func TestBodyThatIsAskedForTooSoonIsNotTakenForEmpty(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
-		s.serve(Streaming(s.routes), nil).dial().send(post("/", "body")).ok("/")
-		assert.ErrorContains(t, s.takeReport(), "Continue")
+		s.serve(Streaming(s.routes), nil).dial().send(post("/", "body")).expect(http.StatusInternalServerError, "the handler failed\n")
+		assert.Contains(t, s.takePanic(), "Continue")
 	})
 }
 
@@ -193,7 +193,7 @@ func TestRefuseTakesTheReplyFromItsHandler(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *asker) {
 		c.serve(func(w *Response, r *Request) {
 			c.loop.SetTimeout(time.Second, func() { w.Refuse(http.StatusGatewayTimeout, "too slow") })
-			steps("set A=1", "write half")(w, r)
+			steps("set A=1", "set Cache-Control=public", "set Set-Cookie=a", "set Content-Type=a/b", "write half")(w, r)
 			if r.RawQuery() == "flush" {
 				w.Flush()
 			}
@@ -201,7 +201,8 @@ func TestRefuseTakesTheReplyFromItsHandler(t *testing.T) {
 		}, nil)
 		res := c.open(http.MethodGet, "/hold", nil)
 		assert.Equal(t, "504 too slow\n", res.text(t))
-		assert.Empty(t, res.Header["A"])
+		res.Header.Del("Date")
+		assert.Equal(t, http.Header{"A": {"1"}, "Content-Type": {"text/plain; charset=utf-8"}, "Content-Length": {"9"}}, res.Header)
 		_, err := io.ReadAll(c.open(http.MethodGet, "/hold?flush", nil).Body)
 		require.Error(t, err)
 		synctest.Wait()

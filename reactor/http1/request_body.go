@@ -2,7 +2,6 @@ package http1
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"iter"
 
@@ -13,14 +12,13 @@ import (
 // not said.
 func (r *Request) ContentLength() int64 { return r.head().Length }
 
-var errBodyTooSoon = errors.New("http1: Request.Body was called before the body had arrived, and returned nil; " +
-	"a Streaming handler must pass a request on with Response.Continue, or take its body with OnBody or NextPiece")
-
-// Body returns the whole body, or nil if it is streamed.
+// Body returns the whole body, or nil if [Config.StreamBody] or the handler itself has it streamed. It panics in a
+// [Streaming] handler whose body has yet to arrive, so that an upload is never taken for an empty one.
 func (r *Request) Body() []byte {
 	x := r.exchange()
 	if x.MayGather() && !x.Ended() {
-		x.Loop().ReportError(errBodyTooSoon)
+		panic("http1: Request.Body was called before the body had arrived; " +
+			"a Streaming handler must pass a request on with Response.Continue, or take its body with OnBody or NextPiece")
 	}
 	return x.OwnBody()
 }

@@ -127,8 +127,8 @@ func (w *Response) Abort() {
 }
 
 // Refuse takes the reply away from whichever handler has it, and answers with status and with reason as plain text.
-// Every header and byte of the reply so far is discarded, the caller's own too, and the handler is told as by
-// [Response.OnAbort]. To refuse with a header, such as WWW-Authenticate, use SetStatus and SetHeader instead.
+// That handler is told as by [Response.OnAbort]. The body so far is discarded, and so are Set-Cookie and the headers
+// that describe a body, such as Content-Type and Cache-Control. Others, such as WWW-Authenticate, stay.
 // A reply that has begun to leave is cut off instead, as by Abort. Refuse panics unless status is from 200 to 999.
 func (w *Response) Refuse(status int, reason string) {
 	exchange.CheckStatus(status)

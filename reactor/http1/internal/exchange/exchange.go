@@ -196,14 +196,21 @@ func (x *Exchange) panicked(recovered any) {
 	}
 }
 
-// Refuse gives up on the handler's reply, tells the handler so, and answers with why instead.
-// If the reply has begun, it is cut off.
+// Refuse gives up on the handler's reply, tells the handler so, and answers with why instead. Headers that do not
+// describe the old reply stay. If that has begun, it is cut off.
 func (x *Exchange) Refuse(why *message.Refusal) {
 	x.abandon(why)
-	x.Fail(why)
+	kept := x.reply.header.ForRefusal()
+	x.fail(why)
+	if _, _, ok := kept.Find("Retry-After"); ok {
+		x.reply.header = x.reply.header.Remove("Retry-After")
+	}
+	_, _, x.reply.hasDate = kept.Find("Date")
+	x.reply.header = append(x.reply.header, kept...)
+	x.advance()
 }
 
-// Fail is Refuse by the handler itself, which is not told.
+// Fail is Refuse by the handler itself, which is not told. No header stays.
 func (x *Exchange) Fail(why *message.Refusal) {
 	x.dismissOwner(net.ErrClosed)
 	x.fail(why)

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/evloop/evloop/reactor"
 )
@@ -34,3 +35,18 @@ var (
 	ErrSlowBody   = &Refusal{http.StatusRequestTimeout, "the body did not arrive in time", os.ErrDeadlineExceeded}
 	ErrMemory     = &Refusal{http.StatusServiceUnavailable, "the server is short of memory", reactor.ErrMemoryLimit}
 )
+
+// ContentFields lists the headers that describe the content of a reply, and so are wrong for an error that takes its place.
+var ContentFields = []string{
+	"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "ETag", "Last-Modified",
+	"Content-Type", "Content-Encoding", "Content-Disposition", "Content-Range", "Location",
+}
+
+// ForRefusal returns a copy of the headers that still hold when a reply that was half made gives way to a refusal.
+func (s Fields) ForRefusal() Fields {
+	kept := slices.Clone(s).Remove("Set-Cookie").Remove("Trailer")
+	for _, name := range ContentFields {
+		kept = kept.Remove(name)
+	}
+	return kept
+}

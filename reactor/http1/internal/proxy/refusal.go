@@ -8,12 +8,6 @@ import (
 
 // This file has the replies that the proxy makes itself.
 
-// describeContent lists the fields that a handler sets for the upstream's reply, and that are wrong for an error.
-var describeContent = []string{
-	"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "ETag", "Last-Modified",
-	"Content-Type", "Content-Encoding", "Content-Disposition", "Location",
-}
-
 // refuse answers with an error status, or cuts off a reply that has begun.
 // The client is not told the cause, which describes what is behind the proxy.
 func (r *relay) refuse(status int, cause error) {
@@ -31,7 +25,7 @@ func (r *relay) refuse(status int, cause error) {
 // startOver discards the upstream's reply, and what the handler had said of its content.
 func (r *relay) startOver() {
 	r.takeBack()
-	for _, name := range describeContent {
+	for _, name := range message.ContentFields {
 		r.x.RemoveHeader(name)
 	}
 }
