@@ -171,7 +171,7 @@ func (s *h2stream) beginCall(h *message.Head) bool {
 		s.fail(errHeadSize)
 		return false
 	}
-	s.isHead, s.isGRPC = h.Is(http.MethodHead), h.IsGRPC()
+	s.isHead, s.isGRPC = h.Is(http.MethodHead), h.Is(http.MethodPost) && h.IsGRPC()
 	return true
 }
 

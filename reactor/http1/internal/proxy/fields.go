@@ -72,9 +72,17 @@ func kindOf(name []byte) fieldKind {
 	return 0
 }
 
+// A sighting is what a pass over a message's fields has noticed, so that nobody need search them again.
+type sighting struct {
+	kinds    fieldKind
+	fromHost message.Fields // the lines from Host on
+}
+
+func (s sighting) has(kind fieldKind) bool { return s.kinds&kind != 0 }
+
 // appendEndToEnd adds fields to dst, each in its plainest form, without those of the dropped
-// kinds and those that Connection names. Connection must be among the dropped. It also returns the kinds that it saw.
-func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []byte, seen fieldKind) {
+// kinds and those that Connection names. Connection must be among the dropped. It also returns what it saw.
+func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []byte, seen sighting) {
 	start := len(dst)
 	var named map[string]bool
 	// Nearly all lines go on as they are, so those from uncopied on are copied together.
@@ -83,7 +91,10 @@ func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []b
 		line := fields[:bytes.IndexByte(fields, '\n')+1]
 		colon := bytes.IndexByte(line, ':')
 		kind := kindOf(line[:colon])
-		seen |= kind
+		if kind == hostField && !seen.has(hostField) {
+			seen.fromHost = fields
+		}
+		seen.kinds |= kind
 		if kind&dropped == 0 && isPlainValue(line[colon+1:]) {
 			fields = fields[len(line):]
 			continue

@@ -62,12 +62,12 @@ func (r *relay) OnReply(h *message.Head, end bool) {
 	lines, seen := appendEndToEnd(p.relays.lines[:0], h.Fields, dropped)
 	p.relays.lines = lines
 	if p.cfg.ModifyReply == nil {
-		x.AddFields(removePreset(lines, x.Header()), seen&dateField != 0)
+		x.AddFields(removePreset(lines, x.Header()), seen.has(dateField))
 		x.SetStatus(h.Status)
 	} else if !r.answer(Reply{Status: h.Status, Header: slices.Clone(lines)}) {
 		return
 	}
-	if mayTrail && h.HasLength && (seen&trailerField != 0 || x.Head().Fields.HasToken("TE", "trailers")) {
+	if mayTrail && h.HasLength && (seen.has(trailerField) || x.Head().Fields.HasToken("TE", "trailers")) {
 		x.ExpectTrailers()
 	}
 	// A long body will not be held for a failover, so it need not be copied. Nor is any part of a gRPC call.

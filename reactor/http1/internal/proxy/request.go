@@ -102,11 +102,6 @@ func (r *relay) refusePath(why error) {
 
 func (r *relay) copyHeader() {
 	x, in, out := r.x, r.x.Head(), &r.out
-	out.host = out.host[:0]
-	// A socket's path, or a port alone, is no host to the next server.
-	if host := in.Authority(); len(host) > 0 && host[0] != '/' && host[0] != ':' {
-		out.host = append(out.host, host...)
-	}
 	// In HTTP/2, trailers can follow a body that has a length.
 	mayTrail := len(x.Trailers()) > 0 || x.Streamed() && (in.Length < 0 || in.Proto == message.HTTP2)
 	dropped := notInRequests
@@ -114,16 +109,25 @@ func (r *relay) copyHeader() {
 		dropped |= trailerField
 	}
 	fields, seen := appendEndToEnd(out.fields[:0], in.Fields, dropped)
-	if seen&teField != 0 && in.Fields.HasToken("TE", "trailers") {
+	host := in.Host
+	if host == nil && seen.has(hostField) {
+		_, host, _ = seen.fromHost.Cut()
+	}
+	out.host = out.host[:0]
+	// A socket's path, or a port alone, is no host to the next server.
+	if len(host) > 0 && host[0] != '/' && host[0] != ':' {
+		out.host = append(out.host, host...)
+	}
+	if seen.has(teField) && in.Fields.HasToken("TE", "trailers") {
 		fields = append(fields, "TE: trailers\r\n"...)
 	}
 	var believed message.Fields
-	if seen&forwardedField != 0 && x.FromTrustedProxy() {
+	if seen.has(forwardedField) && x.FromTrustedProxy() {
 		believed = in.Fields
 	}
 	out.fields = appendForwarded(fields, believed, x.Peer(), out.host)
-	r.trip.Head.Trailers = mayTrail && seen&trailerField != 0
-	r.grpc = seen&typeField != 0 && in.IsGRPC()
+	r.trip.Head.Trailers = mayTrail && seen.has(trailerField)
+	r.grpc = seen.has(typeField) && in.IsGRPC()
 }
 
 // copyOffers passes on the protocols that the client would switch to. h2c is not among them: it

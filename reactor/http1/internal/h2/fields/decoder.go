@@ -127,8 +127,11 @@ func (d *Decoder) Decode(s *Section, kind Kind, block []byte, end bool) *frame.E
 func (d *Decoder) find(kind Kind, block []byte) (known *decoded, path []byte) {
 	for i := range d.cache {
 		known := &d.cache[i]
+		if known.kind != kind || known.effect.refers && known.changes != d.changes {
+			continue
+		}
 		rest, ok := bytes.CutPrefix(block, known.before)
-		if !ok || known.kind != kind || known.effect.refers && known.changes != d.changes {
+		if !ok {
 			continue
 		}
 		after := rest
