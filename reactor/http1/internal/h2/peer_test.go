@@ -38,7 +38,11 @@ func newWorld(t *testing.T, options ...reactor.Option) *world {
 	return w
 }
 
+// runningLoop is the loop of the test at hand.
+var runningLoop *reactor.Loop
+
 func (w *world) start() {
+	runningLoop = w.loop
 	go func() {
 		defer close(w.stopped)
 		_ = w.loop.Run(context.Background()) // The last shutdown has no grace.
@@ -62,8 +66,9 @@ func (w *world) memory() int {
 	return int(w.loop.Stats().Held)
 }
 
-// pass lets virtual time go by.
+// pass lets virtual time go by. Its post orders what the test has read before what the timers will write.
 func pass(d time.Duration) {
+	_ = runningLoop.Post(func() {}) // A loop that has closed writes nothing.
 	time.Sleep(d)
 	synctest.Wait()
 }
