@@ -29,7 +29,12 @@ func (b *Balancer[T]) HasNext(r *Request[T]) bool { return b.hasNext(r, Unhealth
 func (b *Balancer[T]) HasNextUp(r *Request[T]) bool { return b.hasNext(r, Up) }
 
 func (b *Balancer[T]) hasNext(r *Request[T], worst State) bool {
-	return r.tries < MaxTries && slices.ContainsFunc(b.listed, func(u *Upstream[T]) bool { return u.State() <= worst && !r.hasTried(u) })
+	for _, u := range b.listed {
+		if u.State() <= worst && !r.hasTried(u) {
+			return r.tries < MaxTries
+		}
+	}
+	return false
 }
 
 // Pick chooses an upstream that r has not tried. HasNext must be true. The lease must be released.
@@ -46,16 +51,15 @@ func (b *Balancer[T]) Pick(r *Request[T]) Lease[T] {
 		b.takeTurn(u)
 	}
 	b.leases++
-	lease := Lease[T]{balancer: b, upstream: u, number: b.leases, period: u.period}
-	if u.State() == Out && s.standing(u) == Up {
-		u.beginTrial(lease.number, s.now())
-		lease.trial = true
+	trial := u.State() == Out && s.standing(u) == Up
+	if trial {
+		u.beginTrial(b.leases, s.now())
 	}
 	r.tried[r.tries] = u
 	r.tries++
-	u.latest = lease.number
+	u.latest = b.leases
 	b.addLoad(u, 1)
-	return lease
+	return Lease[T]{balancer: b, upstream: u, number: b.leases, period: u.period, trial: trial}
 }
 
 // A search is one look at all the upstreams. It reads the clock only if some have failed.

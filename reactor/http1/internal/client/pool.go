@@ -78,11 +78,13 @@ func (p *pool) unlist(m *member) {
 		return
 	}
 	m.listed = false
-	i := len(p.roomy) - 1
-	if p.roomy[i] != m {
-		i = slices.Index(p.roomy, m)
+	last := len(p.roomy) - 1
+	if p.roomy[last] != m {
+		i := slices.Index(p.roomy, m)
+		copy(p.roomy[i:], p.roomy[i+1:])
 	}
-	p.roomy = slices.Delete(p.roomy, i, i+1)
+	p.roomy[last] = nil
+	p.roomy = p.roomy[:last]
 }
 
 // needsDial reports whether n trips that have found no room call for another connection.

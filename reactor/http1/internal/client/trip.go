@@ -95,7 +95,9 @@ func (t *Trip) Prepare(streamed bool) {
 func (t *Trip) Clear() {
 	t.Cancel()
 	t.stopKeepingLong()
-	*t = Trip{To: t.To, upload: upload{kept: t.upload.kept[:0]}, trailers: t.trailers[:0]}
+	to, kept, trailers := t.To, t.upload.kept[:0], t.trailers[:0]
+	*t = Trip{}
+	t.To, t.upload.kept, t.trailers = to, kept, trailers
 }
 
 // Size returns how much memory the trip holds, apart from its head.

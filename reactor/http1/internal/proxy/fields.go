@@ -60,7 +60,12 @@ var specialByShape = func() (table [32][32]uint8) {
 
 func kindOf(name []byte) fieldKind {
 	if i := specialByShape[len(name)%32][name[0]%32]; i != 0 {
-		if f := &specialFields[i-1]; string(name) == f.name || string(name) == f.lower || message.EqualFold(name, f.name) {
+		f := &specialFields[i-1]
+		likeliest := f.name
+		if name[0] >= 'a' {
+			likeliest = f.lower
+		}
+		if string(name) == likeliest || message.EqualFold(name, f.name) {
 			return f.kind
 		}
 	}
@@ -74,8 +79,17 @@ func kindOf(name []byte) fieldKind {
 
 // A sighting is what a pass over a message's fields has noticed, so that nobody need search them again.
 type sighting struct {
-	kinds    fieldKind
-	fromHost message.Fields // the lines from Host on
+	kinds            fieldKind
+	hostFrom, hostTo int // from behind the colon of Host to its LF
+}
+
+// host returns the value of Host in the fields that were seen.
+func (s sighting) host(fields message.Fields) []byte {
+	value := fields[s.hostFrom:s.hostTo]
+	if n := len(value); n > 0 && value[n-1] == '\r' {
+		value = value[:n-1]
+	}
+	return message.TrimBlanks(value)
 }
 
 func (s sighting) has(kind fieldKind) bool { return s.kinds&kind != 0 }
@@ -86,36 +100,41 @@ func appendEndToEnd(dst []byte, fields message.Fields, dropped fieldKind) (_ []b
 	start := len(dst)
 	var named map[string]bool
 	// Nearly all lines go on as they are, so those from uncopied on are copied together.
-	uncopied := fields
-	for len(fields) > 0 {
-		line := fields[:bytes.IndexByte(fields, '\n')+1]
-		colon := bytes.IndexByte(line, ':')
-		kind := kindOf(line[:colon])
+	uncopied := 0
+	for from, to := 0, 0; from < len(fields); from = to {
+		to = from + bytes.IndexByte(fields[from:], '\n') + 1
+		colon := from + bytes.IndexByte(fields[from:], ':')
+		kind := kindOf(fields[from:colon])
 		if kind == hostField && !seen.has(hostField) {
-			seen.fromHost = fields
+			seen.hostFrom, seen.hostTo = colon+1, to-1
 		}
 		seen.kinds |= kind
-		if kind&dropped == 0 && isPlainValue(line[colon+1:]) {
-			fields = fields[len(line):]
+		if kind&dropped == 0 && isPlainValue(fields[colon+1:to]) {
 			continue
 		}
-		dst = append(dst, uncopied[:len(uncopied)-len(fields)]...)
-		fields = fields[len(line):]
-		uncopied = fields
+		if uncopied < from {
+			dst = append(dst, fields[uncopied:from]...)
+		}
+		uncopied = to
 		switch {
 		case kind == connectionField:
-			_, value, _ := line.Cut()
-			named = addOptions(named, value)
+			named = addOptions(named, fields[from:to])
 		case kind&dropped == 0:
-			name, value, _ := line.Cut()
-			dst = message.AppendField(dst, name, value)
+			dst = appendPlainly(dst, fields[from:to])
 		}
 	}
-	dst = append(dst, uncopied...)
+	if uncopied < len(fields) {
+		dst = append(dst, fields[uncopied:]...)
+	}
 	if named != nil {
 		dst = dst[:start+len(removeNamed(dst[start:], named))]
 	}
 	return dst, seen
+}
+
+func appendPlainly(dst []byte, line message.Fields) []byte {
+	name, value, _ := line.Cut()
+	return message.AppendField(dst, name, value)
 }
 
 // isPlainValue reports whether what follows a colon is one space, a value with no blanks around it, and CR LF.
@@ -125,7 +144,8 @@ func isPlainValue(p []byte) bool {
 }
 
 // addOptions adds the fields that a Connection header names to a set, which the usual options do not need.
-func addOptions(named map[string]bool, list []byte) map[string]bool {
+func addOptions(named map[string]bool, line message.Fields) map[string]bool {
+	_, list, _ := line.Cut()
 	if string(list) == "keep-alive" {
 		return named
 	}

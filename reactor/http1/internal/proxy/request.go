@@ -110,8 +110,8 @@ func (r *relay) copyHeader() {
 	}
 	fields, seen := appendEndToEnd(out.fields[:0], in.Fields, dropped)
 	host := in.Host
-	if host == nil && seen.has(hostField) {
-		_, host, _ = seen.fromHost.Cut()
+	if host == nil {
+		host = seen.host(in.Fields)
 	}
 	out.host = out.host[:0]
 	// A socket's path, or a port alone, is no host to the next server.
