@@ -81,7 +81,6 @@ linters:
           allow:
             - $gostd
             - golang.org/x/net/http2/hpack
-            - golang.org/x/sys
             - github.com/evloop/evloop/reactor$
             - github.com/evloop/evloop/reactor/internal/
             - github.com/evloop/evloop/reactor/http1/internal/message

@@ -151,7 +151,8 @@ func (c *cache) makeRoom(key fileKey, f *file) (fits bool) {
 	} else if f != nil {
 		bytes += len(f.content)
 	}
-	if fits = bytes <= maxCachedBytes && descriptors <= KeptOpen && c.loop.Charge(bytes-c.bytes); fits {
+	fits = bytes <= maxCachedBytes && descriptors <= KeptOpen && c.loop.Charge(bytes-c.bytes)
+	if fits {
 		c.bytes, c.descriptors = bytes, descriptors
 	}
 	return fits

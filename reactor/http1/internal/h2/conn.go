@@ -143,7 +143,8 @@ func (c *conn) becameIdle() {
 		c.close(nil)
 		return
 	}
-	if c.idleSince = c.heardAt; !c.reading {
+	c.idleSince = c.heardAt
+	if !c.reading {
 		c.idleSince = c.now()
 	}
 	if c.lastID == 1 { // Many connections never have a second stream.
@@ -281,7 +282,8 @@ func (t *streamTable) get(id uint32) *h2stream {
 
 func (t *streamTable) remove(id uint32) {
 	t.entries[t.find(id)].stream = nil
-	switch t.live--; {
+	t.live--
+	switch {
 	case t.live == 0:
 		t.entries = t.entries[:0]
 	case len(t.entries) > 2*t.live+8:

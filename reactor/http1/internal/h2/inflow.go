@@ -58,7 +58,8 @@ func (c *conn) firstWindow() int {
 }
 
 func (c *conn) returnConnWindow(n int) {
-	if c.owedWindow += n; c.owedWindow >= connWindowStep {
+	c.owedWindow += n
+	if c.owedWindow >= connWindowStep {
 		c.sendControl(frame.AppendWindowUpdate(c.out[:0], 0, c.owedWindow))
 		c.owedWindow = 0
 	}
@@ -70,7 +71,8 @@ func (in *inflow) waits() bool { return in.backlog.Len() > 0 || in.endWaits }
 // arrive gives a piece of the body to the receiver, or keeps it until that wants it.
 func (s *h2stream) arrive(piece []byte, end bool, trailers message.Fields) {
 	c, in := s.conn, &s.inflow
-	if s.endHeard = end; in.expected > 0 {
+	s.endHeard = end
+	if in.expected > 0 {
 		in.expected -= int64(len(piece))
 	}
 	if c.isLink && len(piece) > 0 {
@@ -108,7 +110,8 @@ func (s *h2stream) deliver(piece []byte, end bool, trailers message.Fields) {
 // took gives the peer back the window for what the receiver has taken, when that is half of it.
 func (s *h2stream) took(n int) {
 	c, in := s.conn, &s.inflow
-	if in.owed += n; in.owed < in.size/2 || in.paused || s.endHeard || s.cut {
+	in.owed += n
+	if in.owed < in.size/2 || in.paused || s.endHeard || s.cut {
 		return
 	}
 	increment := in.owed + s.resizeWindow()
@@ -145,7 +148,8 @@ func (s *h2stream) SetReading(on bool) {
 	if s.receiver == nil || in.paused != on {
 		return
 	}
-	if in.paused = !on; in.paused {
+	in.paused = !on
+	if in.paused {
 		return
 	}
 	if s.conn.isLink {
@@ -165,7 +169,8 @@ func (s *h2stream) deliverSoon() {
 		return
 	}
 	s.inflow.isDue = true
-	if c.due = append(c.due, s.id); len(c.due) == 1 {
+	c.due = append(c.due, s.id)
+	if len(c.due) == 1 {
 		c.rc.Loop().NextTick(c.deliverDue)
 	}
 }

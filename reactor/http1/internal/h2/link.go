@@ -204,7 +204,8 @@ func (s *h2stream) giveInterim(h *message.Head) {
 	if now := s.conn.heardAt; now-s.interimsSince >= time.Second {
 		s.interims, s.interimsSince = 0, now
 	}
-	if s.interims++; s.interims > maxInterims {
+	s.interims++
+	if s.interims > maxInterims {
 		s.reject(errInterims)
 		return
 	}

@@ -83,7 +83,8 @@ func sendData[T message.Text](s *h2stream, frames []byte, data T, end bool, writ
 		}
 		piece, flags := data[taken:taken+n], frame.Flags(0)
 		taken += n
-		if more = taken < len(data); end && !more {
+		more = taken < len(data)
+		if end && !more {
 			flags = frame.EndStream
 		}
 		frames = frame.AppendHeader(frames, frame.Data, flags, s.id, n)

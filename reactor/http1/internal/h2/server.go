@@ -247,7 +247,8 @@ func lookAhead(id uint32, length int64, ended bool, p []byte) (cancelled, malfor
 		case h.Type == frame.Headers:
 			return false, length > 0 || !h.Has(frame.EndStream)
 		case h.Type == frame.Data:
-			if ended = h.Has(frame.EndStream); !fitsLength(length, size, ended) {
+			ended = h.Has(frame.EndStream)
+			if !fitsLength(length, size, ended) {
 				return false, true
 			}
 			length -= int64(size)
@@ -277,7 +278,8 @@ func (c *serverConn) accept(id uint32) *h2stream {
 // sent disposes of the rest of the request, and closes the stream unless the connection is full.
 func (c *serverConn) sent(s *h2stream) {
 	c.answered++
-	if s.cut = true; !s.endHeard {
+	s.cut = true
+	if !s.endHeard {
 		c.linger(s)
 	}
 	if c.rc.Full() {
@@ -303,7 +305,8 @@ func (c *serverConn) left(s *h2stream) {
 }
 
 func (c *serverConn) released(s *h2stream) {
-	if c.unreleased--; s.endSent {
+	c.unreleased--
+	if s.endSent {
 		c.answered--
 	}
 	s.server, s.exchange = nil, nil
@@ -323,7 +326,8 @@ func (c *serverConn) changeStall(s *h2stream, d time.Duration) {
 
 // setWriteTimeout sets the clock for a client that takes nothing at all from the connection.
 func (c *serverConn) setWriteTimeout(d time.Duration) {
-	if c.writeTimeout = d; d == stream.Never {
+	c.writeTimeout = d
+	if d == stream.Never {
 		d = 0
 	}
 	c.rc.SetWriteTimeout(d)

@@ -3,6 +3,7 @@ package h2
 import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/internal/socket"
 )
 
 // Streams share the connection's queue and its window. Whatever is queued is ahead of every later reply, so DATA
@@ -36,7 +37,8 @@ func (s *h2stream) waitIn(list *waitList) {
 		return
 	}
 	s.stopWaiting()
-	if s.list, s.prev = list, list.last; s.prev == nil {
+	s.list, s.prev = list, list.last
+	if s.prev == nil {
 		list.first = s
 	} else {
 		s.prev.next = s
@@ -139,7 +141,8 @@ func (s *h2stream) widen(change int) bool {
 	if change > 0 && s.window > frame.MaxWindow-change {
 		return false
 	}
-	if s.window += change; change > 0 && s.window > 0 {
+	s.window += change
+	if change > 0 && s.window > 0 {
 		s.since = s.conn.heardAt
 		s.queueForTurn()
 	}
@@ -162,7 +165,10 @@ func (c *conn) widen(increment int) *frame.Error {
 func (c *conn) OnDrain(rc *reactor.Conn) {
 	if !c.turns.kernelLimited {
 		c.turns.kernelLimited = true
-		limitUnsent(rc, maxUnsentInKernel)
+		// The kernel would otherwise take megabytes of one reply, behind which all later ones would wait.
+		if raw, err := rc.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { socket.LimitUnsent(fd, maxUnsentInKernel) }) // A connection in memory has no kernel.
+		}
 	}
 	c.movedAt, c.strain.unread = c.now(), 0
 	c.giveTurns()
@@ -185,7 +191,8 @@ func (c *conn) giveTurns() {
 			s.credit = quantum
 		}
 		s.stopWaiting()
-		switch s.wantsReady = false; {
+		s.wantsReady = false
+		switch {
 		case s.endSent:
 			s.close(nil)
 		case !s.cut:

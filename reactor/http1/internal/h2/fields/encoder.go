@@ -136,7 +136,8 @@ func (e *Encoder) encode(h *message.Head) (block []byte, pathAt int) {
 	case size <= largestCached && !e.resized:
 		e.remember(h, pathAt, size)
 	}
-	if e.warm = true; cap(block) > largestCached {
+	e.warm = true
+	if cap(block) > largestCached {
 		e.block = nil
 	}
 	return block, pathAt
@@ -167,7 +168,8 @@ func (e *Encoder) encodeStart(h *message.Head) (pathAt int) {
 		e.write(hpack.HeaderField{Name: ":method", Value: string(h.Method)})
 		e.write(hpack.HeaderField{Name: ":scheme", Value: e.Scheme})
 		e.write(hpack.HeaderField{Name: ":authority", Value: string(h.Host)})
-		if pathAt = len(e.block); h.Expects {
+		pathAt = len(e.block)
+		if h.Expects {
 			e.write(hpack.HeaderField{Name: "expect", Value: "100-continue"})
 		}
 	}
@@ -214,7 +216,8 @@ func (e *Encoder) learn(line message.Fields) hpack.HeaderField {
 	if e.lines == nil {
 		e.lines = map[string]hpack.HeaderField{}
 	}
-	if e.linesSize += size; e.linesSize > knownLinesSize {
+	e.linesSize += size
+	if e.linesSize > knownLinesSize {
 		clear(e.lines)
 		e.linesSize = size
 	}

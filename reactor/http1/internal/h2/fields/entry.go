@@ -66,7 +66,8 @@ func cutInteger(p []byte, bits int) (n uint64, rest []byte, ok bool) {
 		return 0, nil, false
 	}
 	mask := uint64(1)<<bits - 1
-	if n = uint64(p[0]) & mask; n < mask {
+	n = uint64(p[0]) & mask
+	if n < mask {
 		return n, p[1:], true
 	}
 	for i := 1; i < min(len(p), 9); i++ {

@@ -14,7 +14,8 @@ type insertions struct {
 // add appends entries that take size bytes of a table. It forgets those that later ones are sure to push out of it.
 func (in *insertions) add(entries []byte, size int) {
 	in.entries = append(in.entries, entries...)
-	if in.size += size; in.size >= tableSize {
+	in.size += size
+	if in.size >= tableSize {
 		in.entries = slices.Delete(in.entries, 0, in.recent)
 		in.recent, in.size = len(in.entries), 0
 	}
