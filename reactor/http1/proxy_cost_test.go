@@ -70,8 +70,11 @@ func proxied(tb testing.TB, scheme string) (roundTrip func()) {
 func TestAProxiedRequestAllocatesNothing(t *testing.T) {
 	for _, scheme := range []string{"http", "h2c"} {
 		roundTrip := proxied(t, scheme)
-		// Counted by the batch, since AllocsPerRun rounds down. Its first run makes the connections.
-		assert.Zero(t, testing.AllocsPerRun(10, func() {
+		for range 100 { // These make the connections, and let the arrays of handles grow.
+			roundTrip()
+		}
+		// Counted by the batch, since AllocsPerRun rounds down.
+		assert.Zero(t, testing.AllocsPerRun(100, func() {
 			for range 10 {
 				roundTrip()
 			}
