@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,7 +68,14 @@ func proxied(tb testing.TB, scheme string) (roundTrip func()) {
 	}
 }
 
+func skipWhereErrorsAllocate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the last look at a kept connection finds nothing, and package windows allocates the error that says so")
+	}
+}
+
 func TestAProxiedRequestAllocatesNothing(t *testing.T) {
+	skipWhereErrorsAllocate(t)
 	for _, scheme := range []string{"http", "h2c"} {
 		roundTrip := proxied(t, scheme)
 		for range 100 { // These make the connections, and let the arrays of handles grow.
@@ -83,6 +91,7 @@ func TestAProxiedRequestAllocatesNothing(t *testing.T) {
 }
 
 func TestProxiedStreamsAllocateNothing(t *testing.T) {
+	skipWhereErrorsAllocate(t)
 	const streams = 8
 	for _, scheme := range []string{"http", "h2c"} {
 		c, id, replies := newProxyBench(t, scheme), uint32(1), make([]byte, 16<<10)

@@ -227,7 +227,6 @@ func TestCrowdThatWaitedForOneLoadIsAnsweredOverSeveralTurns(t *testing.T) {
 			assert.Equal(t, answersPerTurn, most)
 			assert.Zero(t, r.cache.waiters)
 		})
-		_, err := (<-opened).Stat()
-		assert.ErrorIs(t, err, os.ErrClosed)
+		assert.ErrorIs(t, (<-opened).Close(), os.ErrClosed)
 	})
 }
