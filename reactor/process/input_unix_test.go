@@ -54,7 +54,7 @@ func TestInputThatIsCutShortIsNeverTakenForTheWhole(t *testing.T) {
 		"shutdown":          func(p *process.Process) { p.Stdin().Loop().Shutdown(30 * time.Millisecond) },
 		"Loop.Close":        func(p *process.Process) { _ = p.Stdin().Loop().Close() },
 		"the child's death": func(p *process.Process) { _ = p.Signal(syscall.SIGKILL) },
-		"the memory limit":  func(p *process.Process) { _, _ = p.Stdin().Write(make([]byte, 2<<20)) },
+		"the memory limit":  func(p *process.Process) { p.Stdin().Charge(2 << 20) },
 		"Abort after Close": func(p *process.Process) {
 			_, _ = p.Stdin().Write(make([]byte, 512<<10))
 			_ = p.Stdin().Close()
