@@ -140,7 +140,7 @@ func TestFilesAgreeWithFileServerOnPaths(t *testing.T) {
 		c := s.dial()
 		for _, path := range []string{
 			"", "/", "?q", "/a.txt", "/a.txt?q", "/a.txt/", "/%C3%A9%20b", "/none", "/none/", "/index.html", "/.", "/./", "//a.txt",
-			"/site", "/site?q", "/site/", "/site//", "/site/index.html", "/site/../a.txt", "/site%2findex.html", "/list", "/list/", "/../secret",
+			"/site", "/site?q", "/site/", "/site//", "/site/index.html", "/site/../a.txt", "/list", "/list/", "/../secret",
 		} {
 			for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPut} {
 				res, body := c.fetch(method, "/files"+path)
@@ -148,5 +148,9 @@ func TestFilesAgreeWithFileServerOnPaths(t *testing.T) {
 				assert.Equal(t, expectedOf(reference.ServeHTTP, method, "/files"+path, nil), outcomeOf(res.StatusCode, res.Header, body), "%s %s", method, path)
 			}
 		}
+		// FileServer's answer to this one depends on the release of Go.
+		res, body := c.fetch(http.MethodGet, "/files/site%2findex.html")
+		assert.Equal(t, http.StatusMovedPermanently, res.StatusCode)
+		assert.Empty(t, body)
 	})
 }
