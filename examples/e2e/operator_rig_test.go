@@ -128,7 +128,7 @@ func startSteadyLoad(t *testing.T, site string, trusted *tls.Config) *steadyLoad
 		clients.Go(func() {
 			for ; !stopped.Load(); l.done[i].Add(1) {
 				req, _ := http.NewRequest(method, site+"/api/x", strings.NewReader(body))
-				if got, want := describeReply(client.Do(req)), fmt.Sprintf("HTTP/%d 200 /api/x %s", major, body); got != want { //nolint:bodyclose // describeReply does.
+				if got, want := describeReply(client.Do(req)), fmt.Sprintf("HTTP/%d 200 /api/x %s", major, body); got != want {
 					l.failures.Add(1)
 					l.lastFail.Store(method + ": " + got)
 				}

@@ -82,7 +82,7 @@ func TestOperatorsBadFileChangesNothingAndNamesItsLine(t *testing.T) {
 
 	require.Equal(t, "was reloaded", p.reload("-addr 127.0.0.1:0\n-addr 127.0.0.1:0\n-to "+other.url))
 	added := p.Await(`listening on .*\n(?s:.*)listening on (.*)\n`)[1]
-	assert.Equal(t, "HTTP/1 200 /new ", describeReply(http.Get(added+"/new"))) //nolint:bodyclose // describeReply does.
+	assert.Equal(t, "HTTP/1 200 /new ", describeReply(http.Get(added+"/new")))
 	assert.Positive(t, other.served.Load())
 }
 
