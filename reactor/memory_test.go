@@ -84,7 +84,9 @@ func TestShedPeerIsToldWhyEvenWhileItIsStillSending(t *testing.T) {
 		p.conn.Charge(1000)
 		r.send(client, noise(backlog))
 		r.expectEnd(client, "too much")
-		assert.Less(t, r.Stats().Held, int64(20<<10), "more than the start of a TLS record")
+		// The start of a TLS record may be held until the kernel has handed over its end.
+		r.until(func() bool { return r.Stats().Held < 20<<10 })
+		assert.NotContains(t, p.events, "close", "the memory came back only with the close")
 		require.NoError(t, client.Close())
 		r.mustRun()
 		assert.Equal(t, []string{"open", "data", "memory", "close"}, p.events)

@@ -2,6 +2,7 @@ package group
 
 import (
 	"net"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,8 +30,11 @@ func TestARunningGroupMovesToAnotherAddressAndKeepsItsConnections(t *testing.T) 
 				assert.ErrorIs(t, r.CloseListener(first), net.ErrClosed)
 				return err
 			}))
-			_, err = net.Dial("tcp", first.String())
-			assert.Error(t, err)
+			if late, err := net.Dial("tcp", first.String()); err == nil {
+				assert.Equal(t, "windows", runtime.GOOS, "only there can a cancelled poll keep a closed socket for a moment")
+				assert.Error(t, ping(late))
+				assert.NoError(t, late.Close())
+			}
 			for _, c := range established {
 				assert.NoError(t, ping(c))
 			}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +61,11 @@ func TestFilesAllocateNothingForACachedSmallFile(t *testing.T) {
 		}
 		files(w, r)
 	}, strings.Replace(browserRequest, "plaintext", name, 1), 10)
-	// The average allows for loading the file again, twice a second.
-	assert.Zero(t, testing.AllocsPerRun(500, roundTrip))
+	// The file is loaded again twice a second, so an average would depend on the machine's speed. The median does not.
+	allocations := make([]float64, 101)
+	for i := range allocations {
+		allocations[i] = testing.AllocsPerRun(1, roundTrip)
+	}
+	slices.Sort(allocations)
+	assert.Zero(t, allocations[len(allocations)/2])
 }
