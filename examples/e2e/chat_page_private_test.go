@@ -62,6 +62,24 @@ func (p chatPage) reconnect(link *rig.Link) {
 	p.await(`document.querySelector("#who button")`)
 }
 
+func TestChatPageShowsAPrivateLineOnceIfOnlyItsAnswerIsLost(t *testing.T) {
+	c := startPrivateChat(t)
+	// The socket that sends the next line drops every answer.
+	c.otter.do(chromedp.Evaluate[chromedp.Void](`{
+		const send = WebSocket.prototype.send;
+		WebSocket.prototype.send = function (line) {
+			const receive = this.onmessage;
+			this.onmessage = (message) => JSON.parse(message.data).kind === "answer" || receive(message);
+			send.call(this, line);
+		};
+	}`))
+	c.otter.enter("secret")
+	c.otter.shows("#log .private .text", "secret")
+	c.otter.reload()
+	c.otter.shows("#log .private .text", "secret")
+	c.otter.shows("#log .unsent")
+}
+
 func TestChatPageEditKeepsALostLinePrivate(t *testing.T) {
 	for _, reload := range []bool{false, true} {
 		t.Run(fmt.Sprint("reload=", reload), func(t *testing.T) {

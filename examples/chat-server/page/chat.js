@@ -21,6 +21,7 @@ function roomInAddress() {
 function showEvent(event) {
   if (event.toId) conversations.add(event, me);
   else log.add(event, me.name);
+  if (event.toId && event.id && event.fromId === me.id) outbox.echoed(event);
   if (event.from && document.hidden) unread++;
   if (event.kind === "refusal") showAddress();
   showTitle();

@@ -47,6 +47,12 @@ export function confirm(numbers) {
   return arrived;
 }
 
+// echoed removes the private line that this event repeats. The server's answer comes after it, and may be lost.
+export function echoed({ toId, text }) {
+  const line = [...rows.keys()].find(({ state }) => state === "pending");
+  if (line?.to?.id === toId && line.text.trim() === text) remove(line);
+}
+
 function show(line, state) {
   const row = rows.get(line) ?? element("p", "");
   line.state = state;
@@ -67,6 +73,7 @@ function button(label, line, then) {
 }
 
 function remove(line) {
+  if (!rows.has(line)) return;
   log.unpin(rows.get(line));
   rows.get(line).remove();
   rows.delete(line);
