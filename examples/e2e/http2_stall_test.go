@@ -33,7 +33,7 @@ func TestHTTP2StalledStreamsStayWithinTheMemoryLimit(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			command, allowed := []string{"serve", "-dir", dir}, limit*5/4
 			if tc.upstream != "" {
-				allowed = 2 * limit // The proxy does not keep to a quarter over: it takes about 1.5 times its limit.
+				allowed = 2 * limit // The proxy does not keep to a quarter over: it takes about 1.7 times its limit.
 				command = []string{"proxy", "-to", tc.upstream + "://" + httpStart(t, "http", command...).addr}
 			}
 			site := httpStart(t, "http", append(command, "-max-memory", strconv.Itoa(limit))...)

@@ -56,12 +56,12 @@ func TestCollectorsLimitStaysAboveTheMemoryInUse(t *testing.T) {
 	loop, err := reactor.New(Start(ctx, 16<<20, 1))
 	require.NoError(t, err)
 	defer loop.Close()
-	awaitHeapLimit(t, func(limit int64) bool { return limit == 28<<20 })
+	awaitHeapLimit(t, func(limit int64) bool { return limit == 26<<20 })
 
 	data := make([]byte, 100<<20)
 	awaitHeapLimit(t, func(limit int64) bool { return limit > 180<<20 && limit < 250<<20 })
 	runtime.KeepAlive(data)
-	awaitHeapLimit(t, func(limit int64) bool { return limit == 28<<20 })
+	awaitHeapLimit(t, func(limit int64) bool { return limit == 26<<20 })
 
 	stop()
 	awaitHeapLimit(t, func(limit int64) bool { return limit == math.MaxInt64 })

@@ -76,8 +76,9 @@ func paceCollector(ctx context.Context, total int64) {
 
 // heapLimit is the runtime's memory limit while it has that much in use, for connections that may hold total.
 // A collection takes for live all that is allocated while it runs, so some of what is fresh earns no more room yet.
+// The heap overshoots during a burst, so the limit is an eighth over total, for the process to stay within a quarter.
 func heapLimit(total, used, fresh int64) int64 {
 	const forTheRuntime = 8 << 20
 	total = min(total, math.MaxInt64/2)
-	return total + total/4 + forTheRuntime + 2*max(used-min(fresh, total/4)-total, 0)
+	return total + total/8 + forTheRuntime + 2*max(used-min(fresh, total/4)-total, 0)
 }

@@ -300,7 +300,7 @@ func (x *Exchange) Lend(bytes int) {
 
 // unseenMemory is counted for the small things that a waiting exchange keeps alive, and that it cannot measure: its
 // timers, its handler's closures, and what the allocator rounds up. They add up, as a connection can have many streams.
-const unseenMemory = 768
+const unseenMemory = 1024
 
 // recount tells the stream, and through it the loop's account, what x holds. It returns how many bytes are waiting
 // to be sent by all the streams that share its allowance.
