@@ -5,8 +5,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 )
 
 // A Delay relays TCP to a server as a long, wide network does: all that it is given arrives a fixed time later.
@@ -29,36 +27,9 @@ type parcel struct {
 // NewDelay returns a relay to the server at addr that adds roundTrip to each exchange.
 func NewDelay(t testing.TB, addr string, roundTrip time.Duration) *Delay {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	d := &Delay{Addr: listener.Addr().String(), oneWay: roundTrip / 2}
-	var running sync.WaitGroup
-	var conns []net.Conn
-	accepted := make(chan struct{})
-	go func() {
-		defer close(accepted)
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", addr)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			conns = append(conns, client, server)
-			running.Go(func() { d.carry(server, client) })
-			running.Go(func() { d.carry(client, server) })
-		}
-	}()
-	t.Cleanup(func() {
-		_ = listener.Close()
-		<-accepted
-		for _, c := range conns {
-			_ = c.Close()
-		}
-		running.Wait()
+	d := &Delay{oneWay: roundTrip / 2}
+	d.Addr = forward(t, addr, func(client, server net.Conn) (up, down func()) {
+		return func() { d.carry(server, client) }, func() { d.carry(client, server) }
 	})
 	return d
 }

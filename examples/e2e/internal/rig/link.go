@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
 // A Link relays TCP to a server, and fails as a network does. Only WebSockets lose bytes, so a page can still be loaded.
@@ -29,33 +27,10 @@ type relay struct {
 // NewLink returns a link to the server at addr.
 func NewLink(t testing.TB, addr string) *Link {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	l := &Link{Addr: listener.Addr().String()}
-	var running sync.WaitGroup
-	accepted := make(chan struct{})
-	go func() {
-		defer close(accepted)
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", addr)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			r := l.add(client, server)
-			running.Go(func() { r.carry(server, client, &r.loseUp) })
-			running.Go(func() { r.carry(client, server, &r.loseDown) })
-		}
-	}()
-	t.Cleanup(func() {
-		_ = listener.Close()
-		<-accepted
-		l.Cut()
-		running.Wait()
+	l := &Link{}
+	l.Addr = forward(t, addr, func(client, server net.Conn) (up, down func()) {
+		r := l.add(client, server)
+		return func() { r.carry(server, client, &r.loseUp) }, func() { r.carry(client, server, &r.loseDown) }
 	})
 	return l
 }
