@@ -61,7 +61,7 @@ func TestChatPageMarksALineThatWasLostWhileOthersArrived(t *testing.T) {
 	otter.shows("#log .unsent bdi", "lost", "lost too")
 
 	otter.shows("#offline-text")
-	otter.do(chromedp.Click("#log .unsent button"))
+	otter.do(rig.Click("#log .unsent button"))
 	otter.enter("")
 	fox.hear("otter: lost")
 }
@@ -207,13 +207,13 @@ func TestChatPageGivesUpAnAttemptThatIsNotAnswered(t *testing.T) {
 
 	hang()
 	// With its timers gone, only the button can help.
-	otter.do(chromedp.Evaluate[chromedp.Void](`for (let id = setTimeout(() => {}); id > 0; id--) clearTimeout(id)`), chromedp.Click("#rejoin"))
+	otter.do(chromedp.Evaluate[chromedp.Void](`for (let id = setTimeout(() => {}); id > 0; id--) clearTimeout(id)`), rig.Click("#rejoin"))
 	otter.shows("#offline-text")
 }
 
 func TestChatPageStaysPrivateUntilThatIsEnded(t *testing.T) {
 	otter, _, fox := openChatOverLink(t)
-	otter.do(chromedp.Click(`#who [value="fox"]`))
+	otter.do(rig.Click(`#who [value="fox"]`))
 	for _, line := range []string{"one", "two", "/me three", "//four"} {
 		otter.enter(line)
 	}

@@ -38,7 +38,7 @@ func (c privateChat) requireNoLeak(m chatMember) {
 	m.hear("otter: to all")
 }
 
-func (p chatPage) click(selector string) { p.t.Helper(); p.do(chromedp.Click(selector)) }
+func (p chatPage) click(selector string) { p.t.Helper(); p.do(rig.Click(selector)) }
 
 func (p chatPage) press(keys string) { p.t.Helper(); p.do(chromedp.KeyEvent(keys)) }
 
@@ -230,4 +230,18 @@ func TestChatPageKeepsPrivateLinesInEveryRoomAndRepliesToThem(t *testing.T) {
 	otter.enter("two")
 	moth.hear("moth (to otter): psst", "otter (to owl): one", "otter (to owl): two")
 	otter.shows("#conversations .label", "owl")
+}
+
+func TestChatPageKeepsAClickOnAnEntryThatChangesUnderIt(t *testing.T) {
+	otter, _, fox, _ := openChatOverLinkTo(t)
+	fox.say("/msg otter psst")
+	otter.shows("#conversations .label", "fox")
+	at, err := chromedp.Run(otter.ctx, rig.Middle("#conversations button"))
+	require.NoError(t, err)
+
+	otter.do(chromedp.MouseEvent(chromedp.MousePressed, at.X, at.Y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	fox.say("/nick vixen")
+	otter.shows("#conversations .label", "vixen")
+	otter.do(chromedp.MouseEvent(chromedp.MouseReleased, at.X, at.Y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	otter.shows("#recipient-name", "vixen")
 }

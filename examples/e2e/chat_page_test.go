@@ -173,9 +173,9 @@ func TestChatPageOnAPhone(t *testing.T) {
 	member.say(strings.Repeat("x", 4000))
 
 	page.shows("#rooms .label")
-	page.do(chromedp.Click("[aria-controls=rooms-panel]"))
+	page.do(rig.Click("[aria-controls=rooms-panel]"))
 	page.shows("#rooms .label", "lobby", wide)
-	page.do(chromedp.Click("#rooms li:last-child button"))
+	page.do(rig.Click("#rooms li:last-child button"))
 	page.shows("#room", wide)
 	page.shows("#rooms .label")
 	page.await(atEnd)
@@ -187,7 +187,7 @@ func TestChatPageOnAPhone(t *testing.T) {
 	page.await(`document.querySelector("#log").scrollTop === 0`)
 	member.say("news")
 	page.shows("#latest", "New messages ↓")
-	page.do(chromedp.Click("#latest"))
+	page.do(rig.Click("#latest"))
 	page.await(atEnd)
 
 	for scheme, background := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(21, 25, 28)"} {

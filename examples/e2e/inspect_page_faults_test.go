@@ -146,7 +146,7 @@ func TestInspectorLessonExplainsItsStartAndFitsAPhone(t *testing.T) {
 
 	page.do(chromedp.Navigate(inspectorURL(startLesson(t, "phases", "0"))))
 	page.await("#status", "^Step 1 of ")
-	page.do(chromedp.Click("#skip"), chromedp.Click("#scrub"), chromedp.KeyEvent(kb.Home))
+	page.do(rig.Click("#skip"), rig.Click("#scrub"), chromedp.KeyEvent(kb.Home))
 	for _, key := range []string{kb.ArrowRight, kb.ArrowUp, kb.ArrowRight, kb.ArrowRight, kb.ArrowLeft, kb.ArrowDown, kb.ArrowRight} {
 		page.do(chromedp.KeyEvent(key))
 		assert.NotEmpty(t, page.text("#output .printing"), "only a callback, or the program itself, prints")

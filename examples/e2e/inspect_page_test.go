@@ -109,10 +109,10 @@ func TestInspectorPageShowsLiveFiguresAndReplays(t *testing.T) {
 	assert.NotEqual(t, paused, page.text("#status"))
 	page.do(chromedp.KeyEvent(kb.ArrowLeft))
 	assert.Equal(t, paused, page.text("#status"))
-	page.do(chromedp.Click("#play"))
+	page.do(rig.Click("#play"))
 	require.Eventually(t, func() bool { return page.text("#status") != paused }, rig.Patience, 50*time.Millisecond, "the replay must move")
 	page.fitsAPhone()
-	page.do(chromedp.Click("#pause"))
+	page.do(rig.Click("#pause"))
 	page.await("#status", "^Live$")
 }
 
@@ -174,10 +174,10 @@ func TestInspectorPageNamesTheFunctionThatALoopIsStuckIn(t *testing.T) {
 		l.SetImmediate(func() { waitOnTheLoop(stuck) })
 	}))
 	page.await("#alert", "^Loop 1 is stuck")
-	page.do(chromedp.Click("#loops .stuck"))
+	page.do(rig.Click("#loops .stuck"))
 	page.await("#alert", `^Blocked by e2e\.TestInspectorPageNames.* \(immediate\), in e2e\.waitOnTheLoop at inspect_page_test\.go:`)
 	assert.Equal(t, "check", page.text("#ring .lit"))
-	page.do(chromedp.Click("#stalls summary"))
+	page.do(rig.Click("#stalls summary"))
 	page.await("#stalls pre", `e2e\.waitOnTheLoop\(`)
 	page.fitsAPhone()
 

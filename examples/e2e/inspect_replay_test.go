@@ -61,7 +61,7 @@ func TestInspectorPageDoesNotCountAStuckImmediateAsQueued(t *testing.T) {
 		l.SetImmediate(func() { waitOnTheLoop(t.Context()) })
 	}))
 	page.await("#alert", "^Blocked")
-	page.do(chromedp.Click("#pause"))
+	page.do(rig.Click("#pause"))
 	page.await("#story", "It had not returned")
 	assert.Equal(t, "0", page.text("#count-immediates"))
 }
@@ -69,7 +69,7 @@ func TestInspectorPageDoesNotCountAStuckImmediateAsQueued(t *testing.T) {
 func TestInspectorPageDropsTheRecordingOfALoopThatIsNoLongerChosen(t *testing.T) {
 	page := openInspector(t, inspectedLoops(t, 2, inspect.Config{}, func(l *reactor.Loop) { l.SetImmediate(func() {}) }))
 	page.await("#status", "^Live$")
-	page.do(chromedp.Click(`#loops [value="1"]`))
+	page.do(rig.Click(`#loops [value="1"]`))
 	page.await(`#loops [aria-pressed="true"]`, "^Loop 1")
 	// The recording is held back until deliver is called. The page has dealt with it when the title changes.
 	page.evaluate(`const online = fetch, released = new Promise(resolve => { window.deliver = resolve });
@@ -80,7 +80,7 @@ func TestInspectorPageDropsTheRecordingOfALoopThatIsNoLongerChosen(t *testing.T)
 			setTimeout(() => { document.getElementById("title").textContent = "delivered" });
 			return { ok: true, json: () => recording };
 		})`)
-	page.do(chromedp.Click("#pause"), chromedp.Click(`#loops [value="0"]`))
+	page.do(rig.Click("#pause"), rig.Click(`#loops [value="0"]`))
 	page.await(`#loops [aria-pressed="true"]`, "^Loop 0")
 	page.evaluate(`deliver()`)
 	page.await("#title", "^delivered$")

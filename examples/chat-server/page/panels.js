@@ -43,10 +43,16 @@ function fill(id, buttons) {
   buttons.forEach((button, i) => {
     const item = list.children[i];
     if (item?.firstChild.value !== button.value) list.insertBefore(element("li", "", button), item ?? null);
-    else if (!item.firstChild.isEqualNode(button)) item.replaceChildren(button);
+    else if (!item.firstChild.isEqualNode(button)) redraw(item.firstChild, button);
   });
   while (list.children.length > buttons.length) list.lastChild.remove();
   if (focused) [...list.querySelectorAll("button")].find((button) => button.value === focused)?.focus();
+}
+
+// The button itself stays, as a click that began on one element does not end on another.
+function redraw(button, fresh) {
+  for (const { name, value } of fresh.attributes) button.setAttribute(name, value);
+  button.replaceChildren(...fresh.childNodes);
 }
 
 function showRest(id, count) {
