@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/evloop/evloop/reactor/internal/flow"
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -24,6 +25,8 @@ type insides Loop
 func (l *insides) Driver() seam.Driver { return l.driver }
 
 func (l *insides) Turns() *atomic.Uint64 { return &l.stats.iterations }
+
+func (l *insides) PolledAt() *time.Duration { return &l.polledAt }
 
 func (l *insides) NeverTell(conn seam.Conn) {
 	conn.ShutdownLast()

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
-	"github.com/evloop/evloop/reactor/internal/activity"
 	"github.com/evloop/evloop/reactor/internal/crew"
 	"github.com/evloop/evloop/reactor/internal/disk"
 	"github.com/evloop/evloop/reactor/internal/flow"
@@ -83,6 +82,7 @@ type Loop struct {
 	tracers    []seam.Tracer // until Close
 	lastYield  time.Duration
 	wakeAt     wakeTime
+	polledAt   time.Duration // when the last poll ended or, before the first, the run began
 	quietAt    time.Duration // the last phase's final reading of the clock, if nothing has run since; otherwise 0
 	shutdown   shutdown
 	member     *crew.Member // while a group runs the loop
@@ -157,7 +157,7 @@ func (l *Loop) connectParts(processors int) {
 	l.steps.Host = steps.Host{
 		Now:        l.now,
 		Spawn:      l.spawn,
-		Asleep:     func() bool { return l.stats.clock.State() == activity.Idle },
+		Asleep:     l.stats.clock.Sleep.Running,
 		HasPosts:   l.inbox.HasPosts,
 		Processors: processors,
 	}

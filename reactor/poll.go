@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/poller"
-	"github.com/evloop/evloop/reactor/internal/activity"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -69,11 +68,12 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 	}
 	deadline, ok := l.sleepUntil(now)
 	if !mayBlock || !ok {
+		l.polledAt = now
 		return l.driver.Poll(l.events)
 	}
 
 	l.beginPhase(seam.Sleep)
-	l.stats.clock.Enter(activity.Idle, now)
+	l.stats.clock.Sleep.Start(now)
 	l.lastYield -= now // the time asleep does not count towards the next yield
 	for ok {
 		asleep := l.inbox.FallAsleep()
@@ -91,7 +91,8 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 		ok = ok && l.mayWait()
 	}
 	l.lastYield += now
-	l.stats.clock.Enter(activity.Busy, now)
+	l.stats.clock.Sleep.Stop(now)
+	l.polledAt = now
 	return n, err
 }
 

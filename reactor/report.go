@@ -4,8 +4,6 @@ import (
 	"errors"
 	"log/slog"
 	"time"
-
-	"github.com/evloop/evloop/reactor/internal/activity"
 )
 
 // ReportError gives err to the loop's error handler, at once. A nil err is ignored.
@@ -39,7 +37,7 @@ func (l *Loop) logError(err error) {
 	if firstSkipped {
 		l.after(time.Second, l.errorLog.AdmitSkipped)
 	}
-	if l.stats.clock.State() == activity.Stopped { // the program may be about to end
+	if !l.stats.clock.Run.Running() { // the program may be about to end
 		l.errorLog.Flush()
 	}
 }

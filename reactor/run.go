@@ -3,7 +3,6 @@ package reactor
 import (
 	"context"
 
-	"github.com/evloop/evloop/reactor/internal/activity"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
 
@@ -156,11 +155,14 @@ func (l *Loop) occupy() {
 	if l.checking {
 		l.owner.Store(goroutineID())
 	}
-	l.stats.clock.Enter(activity.Busy, l.now())
+	l.polledAt = l.now()
+	l.stats.clock.Run.Start(l.polledAt)
 }
 
 func (l *Loop) vacate() {
 	l.beginPhase(seam.Stopped)
-	l.stats.clock.Enter(activity.Stopped, l.now())
+	now := l.now()
+	l.stats.clock.Sleep.Stop(now) // in case the driver has ended the goroutine
+	l.stats.clock.Run.Stop(now)
 	l.owner.Store(0)
 }

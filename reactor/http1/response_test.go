@@ -129,6 +129,17 @@ func TestDateFollowsTheClock(t *testing.T) {
 	})
 }
 
+// A request that has waited behind another is answered before the loop sleeps, in the same turn as the next to arrive.
+func TestDateIsRightAfterASleepWithinOneTurn(t *testing.T) {
+	simulate(t, func(t *testing.T, s *rig) {
+		c := s.serve(s.routes, nil).dial().send(get("/ms/10"), "DELETE / HTTP/1.1\r\nHost: h\r\n\r\n")
+		c.ok("/ms/10")
+		c.ok("/")
+		pass(3 * time.Second)
+		assert.Equal(t, time.Now().UTC().Format(http.TimeFormat), c.send(get("/")).ok("/").Header.Get("Date"))
+	})
+}
+
 func TestHandlerCanReplaceOrOmitTheDate(t *testing.T) {
 	simulate(t, func(t *testing.T, s *rig) {
 		c := s.serve(func(w *Response, r *Request) { w.SetHeader("date", r.RawQuery()) }, nil).dial()

@@ -3,7 +3,7 @@ package seam
 import (
 	"log/slog"
 	"net"
-	"sync/atomic"
+	"time"
 )
 
 // A Loop is a *reactor.Loop, which this package cannot name.
@@ -13,8 +13,9 @@ type Loop interface{ Post(fn func()) error }
 type Insides interface {
 	Host
 	Driver() Driver
-	// Turns returns the count of the turns that the loop has begun. It must only be read.
-	Turns() *atomic.Uint64
+	// PolledAt returns where the loop keeps the time of its last poll, on a clock that only moves forward.
+	// It must only be read, and on the loop's goroutine.
+	PolledAt() *time.Duration
 	// Queued returns a logger that reaches to through the loop's queue of reports. Any goroutine may call it.
 	Queued(to *slog.Logger) *slog.Logger
 	// GuardsInput reports whether input must be spoilt after the callback that was given it.

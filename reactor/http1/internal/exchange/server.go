@@ -55,7 +55,7 @@ type Server struct {
 // NewServer returns a server, and makes it the one to which wires gives its streams.
 func NewServer(wires *stream.Server, cfg Config) *Server {
 	s := &Server{wires: wires, loop: wires.Loop, stats: httpstats.Of(wires.Loop)}
-	s.buffers.Loop, s.defaults = s.loop, message.NewDefaults(seam.Inside(s.loop).Turns())
+	s.buffers.Loop, s.defaults = s.loop, message.NewDefaults(seam.Inside(s.loop).PolledAt())
 	s.forgotten, s.finished = standIn(s, false), standIn(s, true)
 	s.reportTick = func() {
 		s.report()

@@ -1,9 +1,7 @@
 package message
 
 import (
-	"math"
 	"net/http"
-	"sync/atomic"
 	"time"
 )
 
@@ -13,20 +11,20 @@ const DefaultType = "Content-Type: text/plain; charset=utf-8\r\n"
 const dateSize = len("Date: " + http.TimeFormat + "\r\n")
 
 // Defaults are the headers that a server adds to replies: Date, and then DefaultType.
-// The clock is read at most once a turn, and the date is formatted at most once a second.
+// They go by the loop's own reading of the clock, and so look at the wall clock only about once a second.
 type Defaults struct {
-	turns   *atomic.Uint64 // that the loop has begun
-	lines   Fields
-	turn    uint64
-	expires time.Time
+	polledAt *time.Duration // when the loop last polled
+	expires  time.Duration  // on the same clock
+	second   int64          // of the date in lines
+	lines    Fields
 }
 
-// NewDefaults returns the Defaults of a loop, which counts its turns in turns.
-func NewDefaults(turns *atomic.Uint64) Defaults { return Defaults{turns: turns, turn: math.MaxUint64} }
+// NewDefaults returns the Defaults of a loop, which keeps the time of its last poll in polledAt.
+func NewDefaults(polledAt *time.Duration) Defaults { return Defaults{polledAt: polledAt} }
 
 // Update brings the date up to date. It comes before Get.
 func (d *Defaults) Update() {
-	if d.turns.Load() != d.turn {
+	if *d.polledAt >= d.expires {
 		d.refresh()
 	}
 }
@@ -44,11 +42,10 @@ func (d *Defaults) Get(withDate, withType bool) Fields {
 }
 
 func (d *Defaults) refresh() {
-	d.turn = d.turns.Load()
-	if time.Until(d.expires) > 0 {
-		return
-	}
 	now := time.Now()
-	d.expires = now.Add(time.Second - time.Duration(now.Nanosecond()))
-	d.lines = append(now.UTC().AppendFormat([]byte("Date: "), http.TimeFormat), "\r\n"+DefaultType...)
+	d.expires = *d.polledAt + time.Second - time.Duration(now.Nanosecond())
+	if d.lines == nil || now.Unix() != d.second {
+		d.second = now.Unix()
+		d.lines = append(now.UTC().AppendFormat([]byte("Date: "), http.TimeFormat), "\r\n"+DefaultType...)
+	}
 }
