@@ -43,8 +43,8 @@ func (c *Conn) SendFile(f *os.File, offset, n int64, done func(error)) error {
 	if err := s.Err(); err != nil {
 		return c.opError("sendfile", err)
 	}
-	if err := c.admit(0); err != nil {
-		return err
+	if !c.writable() {
+		return c.refuseWrite()
 	}
 	s.place = flow.File{Source: s, Left: n}
 	c.out.WriteFile(&s.place)

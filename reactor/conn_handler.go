@@ -87,20 +87,19 @@ func (c *Conn) tell(kind seam.Kind, method func(Handler, *Conn)) {
 func (c *Conn) call(kind seam.Kind, queued time.Duration, subject reflect.Value, fn func()) {
 	c.loop.enter(kind, queued, subject)
 	returned := false
-	defer c.leave(&returned)
+	defer func() {
+		if !returned {
+			c.crashed(recover())
+		}
+	}()
 	fn()
 	returned = true
-}
-
-// leave is deferred round each of the connection's callbacks.
-func (c *Conn) leave(returned *bool) {
 	c.loop.traceLeave()
-	if !*returned {
-		c.crashed(recover())
-	}
 }
 
+// crashed follows a callback of c that has not returned.
 func (c *Conn) crashed(recovered any) {
+	c.loop.traceLeave()
 	err := newPanicError(recovered)
 	c.abort(err)
 	if recovered != nil {

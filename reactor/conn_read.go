@@ -112,12 +112,17 @@ func (c *Conn) callOnData(data []byte) (consumed int) {
 		c.loop.traceEnter(seam.OnData, seam.Unqueued, reflect.ValueOf(c.handler))
 	}
 	returned := false
-	defer c.leave(&returned)
+	defer func() {
+		if !returned {
+			c.crashed(recover())
+		}
+	}()
 	n := c.handler.OnData(c, data)
 	if uint(n) > uint(len(data)) {
 		panic(fmt.Sprintf("reactor: OnData consumed %d of %d bytes", n, len(data)))
 	}
 	returned = true
+	c.loop.traceLeave()
 	return n
 }
 

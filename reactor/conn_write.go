@@ -22,8 +22,10 @@ const worthSending = 16 << 10
 func (c *Conn) Write(p []byte) (int, error) {
 	l := c.loop
 	l.check("Conn.Write")
-	if err := c.admit(len(p)); err != nil {
-		return 0, err
+	if !c.takes(len(p)) {
+		if err := c.makeRoom(len(p)); err != nil {
+			return 0, err
+		}
 	}
 	rest := p
 	if len(p) >= worthSending {
@@ -41,8 +43,10 @@ func (c *Conn) Write(p []byte) (int, error) {
 func (c *Conn) WriteString(s string) (int, error) {
 	l := c.loop
 	l.check("Conn.WriteString")
-	if err := c.admit(len(s)); err != nil {
-		return 0, err
+	if !c.takes(len(s)) {
+		if err := c.makeRoom(len(s)); err != nil {
+			return 0, err
+		}
 	}
 	c.out.Back(len(s)).WriteString(&l.account.Pool, s)
 	if err := c.enqueued(len(s)); err != nil {
@@ -86,17 +90,20 @@ func (c *Conn) Full() bool {
 // room returns how much more may be buffered.
 func (c *Conn) room() int { return c.config.MaxQueued - c.out.Buffered() - c.queuedInLayer() }
 
-// admit returns nil if size more bytes may be queued.
-func (c *Conn) admit(size int) error {
-	fits := size <= c.room()
-	if !fits && size <= c.config.MaxQueued {
+func (c *Conn) writable() bool { return c.state <= open && c.out.Shut == flow.Writable }
+
+// takes reports whether size more bytes may be queued as things stand.
+func (c *Conn) takes(size int) bool { return c.writable() && size <= c.room() }
+
+// makeRoom is for a write that c does not take as things stand. It returns nil if size bytes may be queued after all.
+func (c *Conn) makeRoom(size int) error {
+	if size > c.room() && size <= c.config.MaxQueued {
 		c.sendNow() // the queue may be long only because the kernel has not been offered it yet
-		fits = size == 0 || size <= c.room()
 	}
 	switch {
-	case c.state > open || c.out.Shut != flow.Writable:
+	case !c.writable():
 		return c.refuseWrite()
-	case !fits:
+	case size > 0 && size > c.room():
 		return c.overflow()
 	}
 	return nil

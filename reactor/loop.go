@@ -83,7 +83,7 @@ type Loop struct {
 	lastYield  time.Duration
 	wakeAt     wakeTime
 	polledAt   time.Duration // when the last poll ended or, before the first, the run began
-	quietAt    time.Duration // the last phase's final reading of the clock, if nothing has run since; otherwise 0
+	quietAt    time.Duration // a reading of the clock since the last phase's last callback and send, or 0
 	shutdown   shutdown
 	member     *crew.Member // while a group runs the loop
 	closeHooks hookList
@@ -166,12 +166,10 @@ func (l *Loop) connectParts(processors int) {
 // now reads the clock that deadlines are counted on.
 func (l *Loop) now() time.Duration { return time.Since(l.epoch) }
 
-// takeQuietTime is now for the start of a phase. It spares a reading of the clock if the last phase ended with one.
-func (l *Loop) takeQuietTime() time.Duration {
-	now := l.quietAt
-	l.quietAt = 0
-	if now == 0 {
-		now = l.now()
+// quietTime is now for the start of a phase. It spares a reading of the clock if the last phase ended with one.
+func (l *Loop) quietTime() time.Duration {
+	if l.quietAt == 0 {
+		l.quietAt = l.now()
 	}
-	return now
+	return l.quietAt
 }

@@ -26,7 +26,7 @@ type source interface {
 // A wakeTime is the deadline of the earliest timer, on the loop's clock and in the form that the poller takes.
 type wakeTime struct {
 	due  time.Duration
-	time time.Time
+	time time.Time // zero if no timer is waiting
 }
 
 // poll is the phase that waits for the outside, and serves what came from there.
@@ -60,14 +60,13 @@ func (l *Loop) poll(mayBlock bool) error {
 
 // collect fills l.events, and sleeps first if there is nothing else to do.
 func (l *Loop) collect(mayBlock bool) (n int, err error) {
-	now := l.takeQuietTime()
+	now := l.quietTime()
 	if now-l.lastYield >= yieldEvery {
 		runtime.Gosched()
 		now = l.now()
 		l.lastYield = now
 	}
-	deadline, ok := l.sleepUntil(now)
-	if !mayBlock || !ok {
+	if !mayBlock || !l.planSleep(now) {
 		l.polledAt = now
 		return l.driver.Poll(l.events)
 	}
@@ -75,10 +74,10 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 	l.beginPhase(seam.Sleep)
 	l.stats.clock.Sleep.Start(now)
 	l.lastYield -= now // the time asleep does not count towards the next yield
-	for ok {
+	for {
 		asleep := l.inbox.FallAsleep()
 		if asleep {
-			n, err = l.busiest.Wait(l.events, deadline)
+			n, err = l.busiest.Wait(l.events, l.wakeAt.time)
 			l.inbox.WakeUp()
 		}
 		now = l.now()
@@ -87,8 +86,9 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 		}
 		// A nudge or a wake-up may be left over from an earlier turn, so it alone does not end the sleep.
 		l.inbox.ClearNudge()
-		deadline, ok = l.sleepUntil(now)
-		ok = ok && l.mayWait()
+		if !l.planSleep(now) || !l.mayWait() {
+			break
+		}
 	}
 	l.lastYield += now
 	l.stats.clock.Sleep.Stop(now)
@@ -96,22 +96,21 @@ func (l *Loop) collect(mayBlock bool) (n int, err error) {
 	return n, err
 }
 
-// sleepUntil returns when the poll must end, which is the zero time if no timer
-// is waiting, or false if there is work to do now.
-func (l *Loop) sleepUntil(now time.Duration) (deadline time.Time, ok bool) {
+// planSleep sets l.wakeAt, and reports whether there is nothing to do until then.
+func (l *Loop) planSleep(now time.Duration) bool {
 	queued := l.pending.Len() | l.idleHooks.live | l.referenced.immediates | l.closes.Len()
 	if queued != 0 || l.inbox.HasNews() || l.shutdown.active && l.shutdownIsDue() {
-		return time.Time{}, false
+		return false
 	}
-	if l.timers.Len() == 0 {
-		return time.Time{}, true
-	}
-	next, _ := l.timers.Next()
-	if next > never {
-		return time.Time{}, true
+	next := never
+	if l.timers.Len() > 0 {
+		next, _ = l.timers.Next()
 	}
 	if next != l.wakeAt.due { // the earliest timer is usually the same as in the last turn
-		l.wakeAt.due, l.wakeAt.time = next, l.epoch.Add(next)
+		l.wakeAt = wakeTime{due: next}
+		if next < never {
+			l.wakeAt.time = l.epoch.Add(next)
+		}
 	}
-	return l.wakeAt.time, next > now
+	return next > now
 }

@@ -153,16 +153,15 @@ func (l *Loop) runTimers() {
 	if l.timers.Len() == 0 {
 		return
 	}
-	now := l.takeQuietTime()
-	if next, _ := l.timers.Next(); next > now {
-		l.quietAt = now
-		return
-	}
-	for entry := range l.timers.Due(now) {
+	fired := false
+	for entry := range l.timers.Due(l.quietTime()) {
+		fired = true
 		entry.Value.fire()
 		l.runTicks()
 	}
-	l.flush()
+	if fired {
+		l.quietAt = l.flush()
+	}
 }
 
 func (t *Timer) fire() {

@@ -52,6 +52,12 @@ func (l *Loop) traceOwner(owner reflect.Value, newRequest bool) {
 func (l *insides) Tracers() []seam.Tracer { return l.tracers }
 
 func (l *Loop) beginPhase(p seam.Phase) {
+	if l.traced {
+		l.tracePhase(p)
+	}
+}
+
+func (l *Loop) tracePhase(p seam.Phase) {
 	for _, t := range l.tracers {
 		t.Phase(p)
 	}

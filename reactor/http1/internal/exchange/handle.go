@@ -63,13 +63,11 @@ func (h *Handle) Late(method string) *Exchange {
 
 // Read returns the exchange for a look at its request. That is empty if the exchange has gone on to another.
 func (h *Handle) Read() *Exchange {
-	if x := h.x; x != nil && x.handle != nil {
-		return x
+	if h.x == nil || h.x.handle == nil {
+		return h.Late("a method of http1.Request")
 	}
-	return h.readLate()
+	return h.x
 }
-
-func (h *Handle) readLate() *Exchange { return h.Late("a method of http1.Request") }
 
 // reportLate reports the first late use of h.
 func (h *Handle) reportLate(method string) {
@@ -93,12 +91,14 @@ type slab struct {
 	used    int
 }
 
-func (s *slab) next() *Handle {
+// next returns a new handle to x.
+func (s *slab) next(x *Exchange) *Handle {
 	if s.used == len(s.handles) {
 		s.handles, s.used = make([]Handle, min(2*len(s.handles)+1, maxSlab)), 0
 	}
-	s.used++
-	return &s.handles[s.used-1]
+	h := &s.handles[s.used]
+	h.x, s.used = x, s.used+1
+	return h
 }
 
 // abandon starts again with the smallest array. It follows each handle that goes on pointing to its own exchange.

@@ -26,6 +26,11 @@ type reply struct {
 	body     backlog.Queue
 	trailers message.Fields
 
+	marks
+}
+
+// marks is the part of a reply that has no buffers.
+type marks struct {
 	status  int
 	length  int64 // the Content-Length that the handler set, if sized
 	written int64
@@ -52,12 +57,20 @@ type framing struct {
 	handsOver   bool // the connection passes to other hands afterwards
 }
 
-// restart makes r a blank draft for the same request. Its body must have nothing to free.
-func (r *reply) restart() {
-	r.header, r.trailers, r.framing = r.header[:0], r.trailers[:0], framing{toHead: r.toHead}
+// clear makes r a blank draft. Its body must have nothing to free.
+func (r *reply) clear() {
+	r.header = r.header[:0]
+	r.trailers = r.trailers[:0]
+	r.marks = marks{}
+	r.status = http.StatusOK
 	r.body.Clear()
-	r.status, r.written = http.StatusOK, 0
-	r.life, r.hasType, r.hasDate, r.verbatim, r.closes, r.deferred = drafting, false, false, false, false, false
+}
+
+// restart is clear for another reply to the same request.
+func (r *reply) restart() {
+	toHead := r.toHead
+	r.clear()
+	r.toHead = toHead
 }
 
 func (r *reply) setStatus(code int) { r.status, r.bodiless = code, message.Bodiless(code) }

@@ -77,7 +77,8 @@ func (x *Exchange) sendHead(complete bool) {
 	r, h := &x.reply, &x.server.outgoing
 	x.progress = begun
 	x.server.defaults.Update()
-	h.Status, h.Fields, h.Defaults = r.status, r.header, x.server.defaults.Get(!r.hasDate, x.needsType())
+	h.Defaults = x.server.defaults.Get(!r.hasDate, x.needsType())
+	h.Status, h.Fields = r.status, r.header
 	h.Length, h.HasLength, h.Trailers, h.Close = r.body.Len(), true, false, r.closes
 	end := complete
 	if r.framing != (framing{}) {

@@ -63,9 +63,9 @@ func NewServer(wires *stream.Server, cfg Config) *Server {
 	}
 	wires.Accept = func(st stream.Served) stream.Exchange {
 		x := s.pool.get(s)
-		x.stream, x.handle = st, s.handles.next()
-		x.handle.x, x.state, x.reply.toHead = x, state{}, false
-		x.reply.restart()
+		x.reply.clear()
+		x.state = state{}
+		x.stream, x.handle = st, s.handles.next(x)
 		return x
 	}
 	s.SetConfig(cfg)

@@ -44,7 +44,8 @@ func (q *Queue) Add(buffers *Buffers, p []byte) {
 		q.compact()
 		q.bytes = buffers.grow(q.bytes, len(p))
 	}
-	q.bytes, q.size = append(q.bytes, p...), q.size+int64(len(p))
+	q.size += int64(len(p))
+	q.bytes = append(q.bytes, p...)
 }
 
 // AddString adds s without copying it.
@@ -188,7 +189,10 @@ func (q *Queue) Discard(buffers *Buffers, n int) {
 func (q *Queue) Light() bool { return len(q.parts) == 0 && cap(q.bytes) <= smallBuffer }
 
 // Clear empties a queue that is Light.
-func (q *Queue) Clear() { q.bytes, q.from, q.size = q.bytes[:0], 0, 0 }
+func (q *Queue) Clear() {
+	q.bytes = q.bytes[:0]
+	q.from, q.size = 0, 0
+}
 
 // Drop empties the queue. The files that are left in it are told cause.
 func (q *Queue) Drop(buffers *Buffers, cause error) {
