@@ -143,10 +143,7 @@ func isEmptyLine(p []byte) bool {
 }
 
 // noteRest is told what input follows that which has been consumed.
-func (c *Conn) noteRest(rest []byte) { c.unread = len(rest) > 0 && c.matters(rest) }
-
-// matters reports whether input that is left may be, or may hold up, another request.
-func (c *Conn) matters(rest []byte) bool { return !isEmptyLine(rest) || c.rc.Paused() }
+func (c *Conn) noteRest(rest []byte) { c.unread = !isEmptyLine(rest) || len(rest) > 0 && c.rc.Paused() }
 
 // mayUpgrade reports whether further input could prove to be another protocol's.
 func (c *Conn) mayUpgrade() bool { return c.last != nil && c.last.parser.HasUpgrade }

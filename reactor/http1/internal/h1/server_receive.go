@@ -57,7 +57,9 @@ func (c *Conn) readHead(data []byte) int {
 		s.to.OnHead(h, false)
 		return n
 	}
-	c.arrived(s, data[n:])
+	if c.stopping() {
+		c.closeIfLast(s, data[n:])
+	}
 	s.to.OnHead(h, true)
 	c.expectNoMore()
 	return n
@@ -101,12 +103,11 @@ func (c *Conn) accept(s *served) {
 	s.accepted, s.to = true, c.srv.Accept(s)
 }
 
-// arrived follows the last byte of a request. rest is the input behind it.
-func (c *Conn) arrived(s *served, rest []byte) {
+// closeIfLast follows the last byte of a request in a shutdown. rest is the input behind it. The decision cannot wait
+// for the reply, or a client that keeps its pipeline full would never be told.
+func (c *Conn) closeIfLast(s *served, rest []byte) {
 	c.noteRest(rest)
-	if c.stopping() && c.isLast(s) {
-		s.closes = true // or a client that keeps its pipeline full would never be told
-	}
+	s.closes = s.closes || c.isLast(s)
 }
 
 // expectNoMore has later input discarded, if the request that has just arrived is the last and is still unanswered.
@@ -124,7 +125,9 @@ func (c *Conn) readBody(s *served, data []byte) int {
 		return len(data)
 	case s.decoder.Done():
 		c.doneReading()
-		c.arrived(s, data[n:])
+		if c.stopping() {
+			c.closeIfLast(s, data[n:])
+		}
 		if s.to != nil {
 			s.to.OnEnd(piece, s.decoder.Trailers())
 		}
