@@ -7,6 +7,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/fields"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/buffer"
 )
@@ -70,7 +71,7 @@ type conn struct {
 	input
 	encoder fields.Encoder
 	turns   turns
-	strain  strain
+	strain  strain.Gauge
 
 	window       int   // how much DATA the peer will take on the whole connection
 	streamWindow int   // and on a new stream

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
 )
 
 // This file takes in the frames that carry no message.
@@ -16,13 +17,13 @@ func (c *conn) onReset(id uint32, code frame.Code) *frame.Error {
 	switch {
 	case s == nil || s.cut:
 		c.noteLingerer(id, 0, true)
-		c.strain.add(c, cheapFrame)
+		c.strain.Add(c.heardAt, strain.Cheap)
 		return nil
 	case c.isLink: // A server can reset only what we have opened.
 	case s.batch == c.batch:
-		c.strain.add(c, hastyReset)
+		c.strain.Add(c.heardAt, strain.HastyReset)
 	default:
-		c.strain.add(c, cheapFrame)
+		c.strain.Add(c.heardAt, strain.Cheap)
 	}
 	s.cut = true
 	c.role.lost(s, resetError{code})
@@ -30,7 +31,7 @@ func (c *conn) onReset(id uint32, code frame.Code) *frame.Error {
 }
 
 func (c *conn) onSettings(h frame.Header, payload []byte) *frame.Error {
-	c.strain.add(c, wastefulFrame+h.Length/frame.SettingSize)
+	c.strain.Add(c.heardAt, strain.Wasteful+h.Length/frame.SettingSize)
 	if h.Has(frame.Ack) {
 		if !c.acked {
 			c.acked, c.roundTrip = true, c.heardAt
@@ -80,7 +81,7 @@ func (c *conn) setStreamWindow(size int) (err *frame.Error) {
 }
 
 func (c *conn) onWindowUpdate(id uint32, increment int) *frame.Error {
-	c.strain.addUpdate(c)
+	c.strain.AddUpdate(c.heardAt)
 	if id == 0 {
 		return c.widen(increment)
 	}
@@ -98,9 +99,9 @@ func (c *conn) onWindowUpdate(id uint32, increment int) *frame.Error {
 
 func (c *conn) onPing(h frame.Header, payload []byte) {
 	if c.pinged {
-		c.strain.add(c, wastefulFrame)
+		c.strain.Add(c.heardAt, strain.Wasteful)
 	} else {
-		c.strain.add(c, cheapFrame)
+		c.strain.Add(c.heardAt, strain.Cheap)
 	}
 	c.pinged = true
 	if h.Has(frame.Ack) {

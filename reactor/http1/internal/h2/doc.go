@@ -2,7 +2,7 @@
 // of package stream, on the loop, with no goroutine.
 //
 // A conn and its h2streams do what both roles share: receive.go and control.go read frames, inflow.go holds a peer's body back,
-// send.go writes, turns.go shares the output fairly, and limits.go stops a peer that only makes work.
+// send.go writes, turns.go shares the output fairly, and package strain stops a peer that only makes work.
 // server.go and link.go each add a role.
 //
 // The connection is always read, even when its output is full, since one stream's stall must not hold up another.

@@ -11,6 +11,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/fields"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
@@ -186,7 +187,7 @@ func (l *link) onHead(start frame.Header, block, _ []byte) *frame.Error {
 	s.since, l.pings = l.heardAt, 0
 	switch section := &l.section; {
 	case s.cut:
-		l.strain.add(&l.conn, cheapFrame)
+		l.strain.Add(l.heardAt, strain.Cheap)
 	case section.Malformed != nil:
 		s.reject(section.Malformed)
 	case section.Refusal != nil:

@@ -6,9 +6,22 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/fields"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
+)
+
+const (
+	// workPerTurn is how much one connection's input may cost before the others have their turn.
+	// Each frame counts for one, and for one more with each bytesPerWork of fields that it decodes to.
+	workPerTurn  = 256
+	bytesPerWork = 256
+
+	// A field block may come in freeFragments frames, and one more for each bytesPerFragment.
+	freeFragments    = 128
+	bytesPerFragment = 256
 )
 
 var (
+	errFragments    = frame.Excess("a field block comes in too many frames")
 	errPreface      = frame.Violation("the connection does not begin with HTTP/2's preface")
 	errInterleaved  = frame.Violation("CONTINUATION must directly follow the start of its block")
 	errNeverOpened  = frame.Violation("a frame is for a stream that was never opened")
@@ -60,7 +73,7 @@ func (c *conn) OnData(rc *reactor.Conn, data []byte) (consumed int) {
 		}
 		n, err := c.read(data[consumed:])
 		if err == nil {
-			err = c.strain.excess()
+			err = c.strain.Excess()
 		}
 		if err != nil {
 			c.fail(err)
@@ -149,11 +162,11 @@ func (c *conn) onFrame(h frame.Header, payload, next []byte) *frame.Error {
 	case frame.WindowUpdate:
 		return c.onWindowUpdate(h.Stream, int(frame.Uint31(payload)))
 	case frame.GoAway:
-		c.strain.add(c, wastefulFrame)
+		c.strain.Add(c.heardAt, strain.Wasteful)
 		last, code, reason := frame.ParseGoAway(payload)
 		c.role.onGoAway(last, goneAway(code, reason))
 	default:
-		c.strain.add(c, cheapFrame)
+		c.strain.Add(c.heardAt, strain.Cheap)
 		if h.DependsOnItself(payload) {
 			return errSelf
 		}
@@ -236,7 +249,7 @@ func (c *conn) onStrayBlock(start frame.Header, block []byte) *frame.Error {
 		return errClosed
 	}
 	c.noteLingerer(start.Stream, 0, start.Has(frame.EndStream))
-	c.strain.add(c, cheapFrame)
+	c.strain.Add(c.heardAt, strain.Cheap)
 	return c.decode(fields.Trailers, start, block)
 }
 
@@ -246,7 +259,7 @@ func (c *conn) onTrailers(start frame.Header, block []byte) *frame.Error {
 	}
 	switch s, section := c.streams.get(start.Stream), &c.section; {
 	case s.cut:
-		c.strain.add(c, cheapFrame)
+		c.strain.Add(c.heardAt, strain.Cheap)
 	case s.endHeard:
 		s.reject(errClosed)
 	case section.Malformed != nil:
@@ -278,16 +291,16 @@ func (c *conn) beginData(h frame.Header, payload []byte) *frame.Error {
 	c.returnConnWindow(h.Length)
 	s := c.streams.get(h.Stream)
 	if size == 0 && !end {
-		c.strain.add(c, wastefulFrame)
+		c.strain.Add(c.heardAt, strain.Wasteful)
 	}
 	switch {
 	case s == nil && h.Stream > c.lastReset:
-		c.strain.add(c, wastefulFrame)
+		c.strain.Add(c.heardAt, strain.Wasteful)
 		c.sendReset(h.Stream, frame.StreamClosed)
 	case s == nil || s.cut:
 		c.noteLingerer(h.Stream, h.Length, end)
 		if size == 0 && end {
-			c.strain.add(c, cheapFrame)
+			c.strain.Add(c.heardAt, strain.Cheap)
 		}
 	case s.endHeard:
 		s.reject(errClosed)

@@ -23,7 +23,7 @@ func (c *conn) write(frames []byte) error {
 // sendControl sends a frame that does not wait for room.
 func (c *conn) sendControl(frames []byte) {
 	if c.rc.Full() {
-		c.strain.unread++
+		c.strain.AddUnread()
 	}
 	_ = c.write(frames) // OnClose follows a failure.
 }
@@ -43,7 +43,7 @@ func (s *h2stream) SendHead(h *message.Head, body []byte, end bool) (taken int) 
 		return 0
 	}
 	s.headSent = c.isLink || h.Status >= 200
-	c.strain.ease()
+	c.strain.Ease()
 	c.block = c.encoder.AppendHead(c.block[:0], h)
 	frames := frame.AppendBlock(c.out[:0], s.id, c.block, end && len(body) == 0)
 	if len(body) > 0 {

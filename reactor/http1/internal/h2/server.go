@@ -8,6 +8,7 @@ import (
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/fields"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
 	"github.com/evloop/evloop/reactor/http1/internal/message"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/seam"
@@ -215,15 +216,15 @@ func (c *serverConn) onHead(start frame.Header, block, next []byte) *frame.Error
 	cancelled, malformed := lookAhead(id, h.Length, end, next)
 	switch {
 	case c.section.Malformed != nil || malformed:
-		c.turnAway(id, frame.ProtocolError, wastefulFrame)
+		c.turnAway(id, frame.ProtocolError, strain.Wasteful)
 	case cancelled:
 		c.lastID = id
-		c.strain.add(&c.conn, hastyReset-cheapFrame) // The reset itself adds the rest.
+		c.strain.Add(c.heardAt, strain.HastyReset-strain.Cheap) // The reset itself adds the rest.
 		if frame.ParseHeader(next).Type != frame.Reset {
 			c.lastReset = id // The frames before the reset are to be ignored.
 		}
 	case !c.hasRoom():
-		c.turnAway(id, frame.RefusedStream, cheapFrame)
+		c.turnAway(id, frame.RefusedStream, strain.Cheap)
 	default:
 		c.accept(id).begin(h, end, c.section.Refusal)
 	}
@@ -259,9 +260,9 @@ func lookAhead(id uint32, length int64, ended bool, p []byte) (cancelled, malfor
 }
 
 // turnAway resets a new stream that no exchange will hear of.
-func (c *serverConn) turnAway(id uint32, code frame.Code, strain int) {
+func (c *serverConn) turnAway(id uint32, code frame.Code, points int) {
 	c.lastID = id
-	c.strain.add(&c.conn, strain)
+	c.strain.Add(c.heardAt, points)
 	c.sendReset(id, code)
 }
 

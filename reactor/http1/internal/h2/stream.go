@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/evloop/evloop/reactor/http1/internal/h2/frame"
+	"github.com/evloop/evloop/reactor/http1/internal/h2/strain"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
@@ -75,7 +76,7 @@ func (s *h2stream) sendReset(code frame.Code) {
 // reject resets a stream on which the peer has broken a rule.
 func (s *h2stream) reject(why *frame.Error) {
 	c := s.conn
-	c.strain.add(c, wastefulFrame)
+	c.strain.Add(c.heardAt, strain.Wasteful)
 	c.sendReset(s.id, why.Code)
 	s.cut = true
 	c.role.lost(s, brokenRule{why})

@@ -84,8 +84,8 @@ func (s *h2stream) spend(n int) {
 	s.window, c.window, s.credit = s.window-n, c.window-n, max(s.credit-n, 0)
 	s.taken, s.takenUpTo = s.taken+int64(n), c.written
 	s.wantsReady = false
-	c.strain.ease()
-	c.strain.expectUpdates(n)
+	c.strain.Ease()
+	c.strain.ExpectUpdates(n)
 }
 
 // Ready implements [stream.Stream]. A link's head never waits, since streams must open in the order of their numbers.
@@ -170,7 +170,8 @@ func (c *conn) OnDrain(rc *reactor.Conn) {
 			_ = raw.Control(func(fd uintptr) { socket.LimitUnsent(fd, maxUnsentInKernel) }) // A connection in memory has no kernel.
 		}
 	}
-	c.movedAt, c.strain.unread = c.now(), 0
+	c.movedAt = c.now()
+	c.strain.Drained()
 	c.giveTurns()
 }
 
