@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -428,5 +429,89 @@ func TestOnlyAWireThatDoesNotShareCanGiveUpItsConnection(t *testing.T) {
 		})
 		assert.True(t, server.over)
 		assert.Equal(t, "onetwo", string(client.body))
+	})
+}
+
+func TestUnsentIsWhatTheConnectionDroppedOfAReply(t *testing.T) {
+	onEachWire(t, func(t *testing.T, p *pair) {
+		client, server := p.open(request("GET", 0))
+		p.do(func() { server.SendHead(reply(200, 10_004), []byte("sent"), false) })
+		p.do(func() {
+			_, _ = server.Send(make([]byte, 1000), false)
+			server.served.Conn().Abort(nil)
+		})
+		assert.Equal(t, "sent", string(client.body))
+		assert.InDelta(t, 1000, server.dropped, 4, "a wire may take framing for body")
+	})
+}
+
+func TestPausedBodyOfAClientThatHasGoneIsDeliveredOrDroppedAtOnce(t *testing.T) {
+	onEachWire(t, func(t *testing.T, p *pair) {
+		client, server := p.open(request("POST", 4))
+		server.setReading(false)
+		server.take()
+		p.do(func() { _, _ = client.SendString("body", true) })
+		p.do(func() { p.link.Conn().Abort(nil) })
+		if !p.shared {
+			assert.Equal(t, "broken", server.take())
+			server.setReading(true)
+			assert.Equal(t, "body", string(server.body))
+			assert.True(t, server.complete)
+		}
+		assert.True(t, server.over)
+		assert.ErrorIs(t, server.err, stream.ErrClientGone)
+		assert.NotContains(t, server.take(), "broken")
+	})
+}
+
+func TestSoleStreamSendsAFileInItsPlaceInTheBody(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(name, []byte("0123456789"), 0o600))
+	file, err := os.Open(name)
+	require.NoError(t, err)
+	defer file.Close()
+	for _, length := range []int64{6, message.UnknownLength} {
+		onEachWire(t, func(t *testing.T, p *pair) {
+			client, server := p.open(request("GET", 0))
+			sole, isSole := server.Stream.(stream.Sole)
+			if !isSole {
+				return
+			}
+			var outcomes []error
+			done := func(err error) { outcomes = append(outcomes, err) }
+			p.do(func() {
+				server.SendHead(reply(200, length), []byte("<"), false)
+				assert.NoError(t, sole.SendFile(file, 2, 4, done))
+				_, _ = server.SendString(">", true)
+				assert.Empty(t, outcomes, "done ran inside a method")
+			})
+			p.do(func() { assert.Error(t, sole.SendFile(file, 0, 1, done), "the stream is over") })
+			assert.Equal(t, "<2345>", string(client.body))
+			assert.True(t, client.complete)
+			assert.Equal(t, []error{nil}, outcomes)
+		})
+	}
+}
+
+func TestOnlyAStreamThatNoExchangeHeardOfIsUnprocessed(t *testing.T) {
+	onEachWire(t, func(t *testing.T, p *pair) {
+		// The server counts a stream that was reset until it is released there, and the link has room again before that.
+		for i := 0; p.shared && i < maxInFlight; i++ {
+			client, _ := p.open(request("GET", 0))
+			client.reset()
+			p.do(client.Release)
+		}
+		client, accepted := &end{pair: p}, len(p.accepts)
+		p.do(func() {
+			client.Stream = p.link.Open(client)
+			client.SendHead(request("POST", 0), nil, true)
+		})
+		heardOf := len(p.accepts) > accepted
+		require.Equal(t, !p.shared, heardOf)
+		if heardOf {
+			p.accepts[accepted].reset()
+		}
+		assert.True(t, client.over)
+		assert.Equal(t, !heardOf, errors.Is(client.err, stream.ErrUnprocessed))
 	})
 }

@@ -178,6 +178,7 @@ type end struct {
 	body     []byte
 	trailers string
 	readies  int
+	dropped  int64 // what Unsent returned in OnClose
 	err      error
 
 	unsent   []byte // what sendAll has yet to send
@@ -261,6 +262,8 @@ func (e *end) OnClose(err error) {
 	if e.served == nil {
 		assert.False(e.t, e.calling, "a link's OnClose came inside a method")
 		e.news = append(e.news, "close")
+	} else {
+		e.dropped = e.served.Unsent()
 	}
 	e.events, e.over, e.err = append(e.events, "close"), true, err
 }
