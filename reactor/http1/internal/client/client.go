@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/evloop/evloop/reactor"
+	"github.com/evloop/evloop/reactor/http1/internal/h2"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 )
 
@@ -65,6 +66,7 @@ type Client struct {
 	loop  *reactor.Loop
 	cfg   Config
 	wires stream.Client
+	h2    *h2.Client
 	epoch time.Time // reading the clock as a time since then costs half as much
 
 	// Each TLS config offers other protocols.
@@ -79,6 +81,7 @@ type Client struct {
 func New(l *reactor.Loop, cfg Config) *Client {
 	c := &Client{loop: l, cfg: cfg.resolved(), epoch: time.Now(), origins: map[Endpoint]*Origin{}}
 	c.wires = stream.Client{MaxHeader: c.cfg.MaxHeader, Timeout: c.cfg.Timeout, IdleTimeout: c.cfg.IdleTimeout}
+	c.h2 = h2.NewClient(&c.wires)
 	c.offerHTTP1 = cmp.Or(cfg.Dial.TLS.Clone(), new(tls.Config))
 	c.offerBoth = c.offerHTTP1.Clone()
 	c.offerHTTP1.NextProtos, c.offerBoth.NextProtos = []string{"http/1.1"}, []string{"h2", "http/1.1"}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h1"
-	"github.com/evloop/evloop/reactor/http1/internal/h2"
 	"github.com/evloop/evloop/reactor/http1/internal/stream"
 	"github.com/evloop/evloop/reactor/internal/seam"
 )
@@ -72,7 +71,7 @@ func (m *member) OnOpen(conn *reactor.Conn) {
 	tls, _ := conn.TLSState()
 	m.shared = p.mayShare && (p.origin.at.H2C || tls.NegotiatedProtocol == "h2")
 	if m.shared {
-		m.link = h2.NewLink(conn, &c.wires, m)
+		m.link = c.h2.NewLink(conn, m)
 	} else {
 		m.link = h1.NewLink(conn, &c.wires, m)
 		m.settle(1)

@@ -49,7 +49,8 @@ type role interface {
 	expire(s *h2stream)
 }
 
-// A workspace is memory that a server's connections use in turn, so that an idle one has none of it.
+// A workspace is memory that the connections of a server, or of a client, use in turn. So it does not grow with
+// their number, and an idle one has none of it.
 type workspace struct {
 	section    fields.Section
 	block, out []byte // a field block and frames, each while it is being made
@@ -237,9 +238,6 @@ func (c *conn) trim() {
 	c.streams, c.due = streamTable{}, nil
 	if len(c.lingering) == 0 {
 		c.lingering = nil
-	}
-	if c.isLink { // It has the workspace to itself.
-		*c.workspace = workspace{}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"time"
+	"weak"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/http1/internal/h2/fields"
@@ -28,6 +29,15 @@ var (
 	errInterims   = frame.Excess("too many 1xx replies")
 	errHeadSize   = errors.New("http1: the request's header fields are larger than the server accepts")
 )
+
+// A Client makes the links of one client.
+type Client struct {
+	cfg       *stream.Client
+	workspace weak.Pointer[workspace] // it lasts as long as any link does
+}
+
+// NewClient returns a Client whose links enforce the limits of cfg.
+func NewClient(cfg *stream.Client) *Client { return &Client{cfg: cfg} }
 
 // A link is a connection in the client's role.
 type link struct {
@@ -53,9 +63,14 @@ type callState struct {
 
 // NewLink begins HTTP/2 on an open connection, and makes itself its handler. The link has room for one stream until
 // the server has stated its limit, and then pool gets OnRoom in any case.
-func NewLink(c *reactor.Conn, cfg *stream.Client, pool stream.Pool) stream.Link {
+func (client *Client) NewLink(c *reactor.Conn, pool stream.Pool) stream.Link {
+	cfg, shared := client.cfg, client.workspace.Value()
+	if shared == nil {
+		shared = new(workspace)
+		client.workspace = weak.Make(shared)
+	}
 	l := &link{cfg: cfg, pool: pool, maxStreams: unstatedStreams, maxListSize: math.MaxInt}
-	l.role, l.workspace, l.isLink, l.idleTimeout = l, new(workspace), true, cfg.IdleTimeout
+	l.role, l.workspace, l.isLink, l.idleTimeout = l, shared, true, cfg.IdleTimeout
 	l.decoder.Limits = fields.Limits{Header: cfg.MaxHeader}
 	l.encoder.Scheme = "http"
 	if _, secure := c.TLSState(); secure {

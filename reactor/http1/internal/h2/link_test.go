@@ -32,7 +32,7 @@ type caller struct {
 }
 
 func (c *caller) OnOpen(conn *reactor.Conn) {
-	c.link = h2.NewLink(conn, &stream.Client{MaxHeader: 1000, Timeout: 30 * time.Second, IdleTimeout: time.Hour}, c)
+	c.link = h2.NewClient(&stream.Client{MaxHeader: 1000, Timeout: 30 * time.Second, IdleTimeout: time.Hour}).NewLink(conn, c)
 }
 
 func (c *caller) OnRoom(stream.Link, bool) { c.rooms++ }

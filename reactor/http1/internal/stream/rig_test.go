@@ -35,7 +35,11 @@ var wires = []wire{
 		server := h1.NewServer(cfg)
 		return func() reactor.Handler { return new(server.NewConn()) }
 	}, h1.NewLink},
-	{"HTTP2", message.HTTP2, true, func(cfg *stream.Server) func() reactor.Handler { return h2.NewServer(cfg).NewHandler }, h2.NewLink},
+	{"HTTP2", message.HTTP2, true, func(cfg *stream.Server) func() reactor.Handler {
+		return h2.NewServer(cfg).NewHandler
+	}, func(c *reactor.Conn, cfg *stream.Client, pool stream.Pool) stream.Link {
+		return h2.NewClient(cfg).NewLink(c, pool)
+	}},
 }
 
 // The limits of every pair.
