@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -153,6 +154,40 @@ func TestAnUnprocessedRequestIsSentAgainWhateverItsMethod(t *testing.T) {
 			call.ok("stored")
 		})
 	}
+}
+
+func TestManyStreamedBodiesAreKeptAtOnce(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		const uploads, size = 20, 70 << 10
+		for range uploads {
+			call := c.do(ClientRequest{Method: "POST", URL: c.h2c(), StreamBody: true})
+			c.onLoop(func() { _, _ = call.Write(make([]byte, size)); call.End() })
+		}
+		p := c.accept().speakHTTP2(windowSetting, size)
+		p.numbers(windowFrame, 0, uploads*size)
+		require.Len(t, p.asked(), uploads)
+		p.numbers(goAwayFrame, 0, 0, 0)
+		assert.Len(t, c.accept().speakHTTP2().asked(), uploads)
+	})
+}
+
+func TestAConnectionIsReplacedBeforeItsCancellationsLookLikeAFlood(t *testing.T) {
+	withCaller(t, nil, func(t *testing.T, c *caller) {
+		bystander := c.do(ClientRequest{Method: "POST", URL: c.h2c()})
+		p, resets := c.accept().speakHTTP2(), 0
+		for p.gather(); c.dialed() == 0; resets++ {
+			require.Less(t, resets, 1000)
+			call := c.get(c.h2c())
+			synctest.Wait()
+			if c.dialed() == 0 {
+				c.onLoop(call.Cancel)
+			}
+			p.gather()
+		}
+		assert.Greater(t, resets, 500)
+		p.ok(1, "done")
+		bystander.ok("done")
+	})
 }
 
 func TestAStreamedBodyPastTheBoundIsNotSentAgain(t *testing.T) {

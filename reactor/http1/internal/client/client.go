@@ -72,9 +72,9 @@ type Client struct {
 	// Each TLS config offers other protocols.
 	offerBoth, offerHTTP1 *tls.Config
 
-	origins   map[Endpoint]*Origin // those of calls, for as long as they have a connection
-	idle      idleList
-	longKeeps int // how many trips keep more than MaxRepeated of their bodies
+	origins  map[Endpoint]*Origin // those of calls, for as long as they have a connection
+	idle     idleList
+	longKept int // what is kept by the trips that keep more than MaxRepeated of their bodies
 }
 
 // New returns a client on l.

@@ -9,16 +9,17 @@ import (
 const (
 	// MaxRepeated is how much of a streamed body is kept after it has been sent, so that it can be sent again.
 	MaxRepeated = 64 << 10
-	// An HTTP/2 server may take a whole window of a body, and then say that it has not processed the request. So up
-	// to maxLongKeeps trips of a client at a time keep as much as a large window, until their replies begin.
-	maxLongKept  = 1 << 20
-	maxLongKeeps = 16
+	// An HTTP/2 server may take a whole window of a body, and then say that it has not processed the request. So a
+	// trip keeps as much as a large window until its reply begins, while a client's trips together keep little enough.
+	maxLongKept    = 1 << 20
+	maxAllLongKept = 16 << 20
 )
 
 // An upload is the state of a request's body.
 type upload struct {
 	kept     []byte // a streamed body: all that has not been sent, and before that what may be needed again
 	sent     int    // how much of kept, or of a whole body, the stream has taken
+	longKept int    // its share of Client.longKept
 	trailers message.Fields
 
 	streamed  bool
@@ -26,7 +27,6 @@ type upload struct {
 	holding   bool // it waits for 100 Continue
 	complete  bool // the stream has taken all of it
 	forgotten bool // kept has lost its beginning
-	keepsLong bool // the trip counts in Client.longKeeps
 }
 
 // body returns the request's body, as far as it is at hand.
@@ -131,19 +131,18 @@ func (t *Trip) mayKeep(n int) bool {
 		return false
 	case n <= MaxRepeated:
 		return true
-	case !mayBeRefused || n > maxLongKept:
+	case !mayBeRefused || n > maxLongKept || c.longKept-u.longKept+n > maxAllLongKept:
 		return false
-	case !u.keepsLong && c.longKeeps < maxLongKeeps:
-		u.keepsLong = true
-		c.longKeeps++
 	}
-	return u.keepsLong
+	c.longKept += n - u.longKept
+	u.longKept = n
+	return true
 }
 
 func (t *Trip) stopKeepingLong() {
-	if t.upload.keepsLong {
-		t.upload.keepsLong = false
-		t.pool.origin.client.longKeeps--
+	if u := &t.upload; u.longKept > 0 {
+		t.pool.origin.client.longKept -= u.longKept
+		u.longKept = 0
 	}
 }
 

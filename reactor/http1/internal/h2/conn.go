@@ -20,6 +20,9 @@ const (
 	trimAfter = time.Second
 	// maxSpareStreams bounds the streams that are kept for use again.
 	maxSpareStreams = 1024
+	// restPerStream is how long the timer waits at least for each stream that it has looked at. Otherwise streams
+	// that time out one by one would cost the square of their number.
+	restPerStream = 10 * time.Microsecond
 )
 
 // A role is what a server's connection and a client's do differently.
@@ -68,6 +71,7 @@ type conn struct {
 	streams   streamTable
 	lastID    uint32 // the highest stream that has been opened
 	lastReset uint32 // the highest that we have reset; frames that were on their way may still come for any up to it
+	resets    int    // how many we have sent
 
 	input
 	encoder fields.Encoder
@@ -100,6 +104,7 @@ type conn struct {
 func (c *conn) begin(rc *reactor.Conn, start string, settings ...frame.Setting) {
 	c.rc, c.born, c.timerDue, c.maxQueued = rc, time.Now(), stream.Never, rc.Config().MaxQueued
 	c.window, c.streamWindow = frame.DefaultWindow, frame.DefaultWindow
+	c.decoder.Account, c.encoder.Account = rc, rc
 	rc.SetAutoPause(false)
 	rc.SetIdleTimeout(0)
 	if rc.Paused() {
@@ -223,6 +228,7 @@ func (c *conn) onTimer() {
 	case c.ended:
 		return
 	case c.streams.live > 0:
+		next = max(next, now+time.Duration(c.streams.live)*restPerStream)
 	case trimAt > now:
 		next = trimAt
 	default:

@@ -22,6 +22,9 @@ const (
 	unstatedStreams = 1000
 	// maxInterims bounds the 1xx replies to one request in a second. A long job may send one now and then for hours.
 	maxInterims = 100
+	// maxResets is how many streams a link resets before it takes no more. A server that counts too many ends the
+	// connection, with everybody's streams on it: those built on nghttp2, such as Node, do so at 1,000.
+	maxResets = 800
 )
 
 var (
@@ -309,6 +312,9 @@ func (l *link) left(*h2stream) {
 
 func (l *link) released(*h2stream) {
 	l.unreleased--
+	if l.resets >= maxResets {
+		l.Retire()
+	}
 	if l.Room() > 0 || l.unreleased == 0 && !l.last {
 		l.pool.OnRoom(l, l.unreleased == 0)
 	}

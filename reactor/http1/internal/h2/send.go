@@ -30,6 +30,7 @@ func (c *conn) sendControl(frames []byte) {
 
 func (c *conn) sendReset(id uint32, code frame.Code) {
 	c.lastReset = max(c.lastReset, id)
+	c.resets++
 	c.sendControl(frame.AppendReset(c.out[:0], id, code))
 }
 

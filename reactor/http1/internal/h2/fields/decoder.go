@@ -15,11 +15,6 @@ const (
 	tableSize = 4096
 	// fieldOverhead is what HTTP/2 adds to each field when it measures a list of them.
 	fieldOverhead = 32
-
-	// cachedBlocks is how many blocks each direction of a connection remembers.
-	cachedBlocks = 4
-	// largestCached bounds each of those, as the size of the block and its fields together.
-	largestCached = 2 << 10
 )
 
 // ErrListSize is for a block that is past [Limits.List].
@@ -35,9 +30,10 @@ type Limits struct{ Target, Header int }
 func (l Limits) List() int { return 4*min(l.Header, math.MaxInt32/8) + 64<<10 }
 
 // A Decoder decodes the blocks that arrive on one connection. It must be given all of them, in order.
-// Set Limits before the first.
+// Set Limits and Account before the first.
 type Decoder struct {
-	Limits Limits
+	Limits  Limits
+	Account Account
 
 	table   *hpack.Decoder
 	field   hpack.HeaderField // the one that table gave last
@@ -49,6 +45,7 @@ type Decoder struct {
 	shrunk  uint16 // how far below tableSize the peer has set the table's size
 	oldest  uint8  // the place in cache to use next, once that is full
 	cache   []decoded
+	large   largeBlocks
 }
 
 // A decoded is a block that has been decoded before. It also stands for blocks that differ only in a literal :path.
@@ -60,13 +57,15 @@ type decoded struct {
 	inserted            []byte // its entries that go into the table
 	effect              effect
 	changes             uint64 // the decoder's count, when it was decoded
+	memory              store  // holds the slices above
 }
 
 // An effect is what a block has to do with the dynamic table.
 type effect struct {
-	inserts int  // how much of the table its new entries take
-	refers  bool // it means something else once the table has changed
-	resizes bool
+	inserts     int  // how much of the table its new entries take
+	encodedSize int  // how much of the block those take
+	refers      bool // it means something else once the table has changed
+	resizes     bool
 }
 
 func (e effect) changes() bool { return e.inserts > 0 || e.resizes }
@@ -75,6 +74,7 @@ func (e effect) changes() bool { return e.inserts > 0 || e.resizes }
 // they take much less memory.
 func (d *Decoder) Trim() {
 	d.cache, d.oldest = nil, 0
+	d.large.release(d.Account)
 	if d.table == nil {
 		return
 	}
@@ -184,6 +184,7 @@ func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 		effect.refers = effect.refers || numberOf(entry) >= firstDynamicIndex
 		if isInserted(first) {
 			effect.inserts += size
+			effect.encodedSize += len(entry)
 		}
 		s.listSize += size
 		if s.listSize > d.Limits.List() {
@@ -204,17 +205,18 @@ func (d *Decoder) decodeNew(s *Section, kind Kind, block []byte) *frame.Error {
 			return nil
 		}
 	}
-	if s.Malformed == nil && s.Refusal == nil && len(block)+len(s.text) <= largestCached {
+	size := len(s.text) + len(block) + effect.encodedSize
+	if s.Malformed == nil && s.Refusal == nil && d.large.admits(size, s.pathAt) {
 		known := nextPlace(&d.cache, &d.oldest)
 		known.kind, known.summary, known.effect, known.changes = kind, s.summary, effect, d.changes
-		known.keep(s.text, block, pathFrom, pathTo)
+		known.keep(d.large.reserve(d.Account, &known.memory, size), s.text, block, pathFrom, pathTo)
 	}
 	return nil
 }
 
-// keep copies a block and its text into one buffer.
-func (known *decoded) keep(text, block []byte, pathFrom, pathTo int) {
-	memory := append(append(known.text[:0], text...), block...)
+// keep copies a block and its text into memory.
+func (known *decoded) keep(memory, text, block []byte, pathFrom, pathTo int) {
+	memory = append(append(memory, text...), block...)
 	if known.effect.changes() {
 		memory = appendInserted(memory, block)
 	}
@@ -227,18 +229,4 @@ func (d *Decoder) decodeEntry(entry []byte) bool {
 	_, err := d.table.Write(entry)
 	// Package hpack accepts only one change of size in a block, where two are allowed. Close begins a new block.
 	return err == nil && d.table.Close() == nil
-}
-
-// nextPlace returns the place in a cache to fill next. It may have buffers that can be used again.
-func nextPlace[T any](cache *[]T, oldest *uint8) *T {
-	n := len(*cache)
-	switch {
-	case n == cachedBlocks:
-		n, *oldest = int(*oldest), (*oldest+1)%cachedBlocks
-	case n < cap(*cache):
-		*cache = (*cache)[:n+1]
-	default:
-		*cache = append(*cache, *new(T))
-	}
-	return &(*cache)[n]
 }

@@ -3,7 +3,6 @@ package fields
 import (
 	"bytes"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,10 +15,11 @@ import (
 const knownLinesSize = 8 << 10
 
 // An Encoder encodes the blocks that are sent on one connection. They must be sent in the order in which they
-// were made. The zero value is a server's.
+// were made. Set Account before the first.
 type Encoder struct {
-	// Scheme is a client's :scheme.
-	Scheme string
+	// Scheme is a client's :scheme. A server has none.
+	Scheme  string
+	Account Account
 
 	// The peer's limit on the table is tableSize - shrunk. It is yet to be told of a change if resized is set.
 	shrunk  uint32
@@ -32,11 +32,13 @@ type Encoder struct {
 type encoderState struct {
 	table   *hpack.Encoder
 	block   []byte // what table has written
+	room    int    // how much of the table the rest of block may still take up
 	changed bool   // block changes the table
 	warm    bool   // there has been a block before, so it pays to remember things
 
 	cache     []encoded // holds only blocks that were encoded since the table last changed
 	oldest    uint8
+	large     largeBlocks
 	lines     map[string]hpack.HeaderField // by their text in Fields; a field that is not to be sent has no name
 	linesSize int
 }
@@ -48,13 +50,14 @@ type encoded struct {
 	method, host, defaults, fields []byte
 
 	block  []byte
-	pathAt int    // where in block the :path goes
-	memory []byte // holds all of the above
+	pathAt int   // where in block the :path goes
+	memory store // holds all of the above
 }
 
 // Trim frees nearly all of the encoder's memory.
 func (e *Encoder) Trim() {
 	if e.encoderState != nil && !e.resized {
+		e.large.release(e.Account)
 		e.encoderState = nil
 	}
 }
@@ -125,7 +128,7 @@ func (e *Encoder) encode(h *message.Head) (block []byte, pathAt int) {
 			return known.block, known.pathAt
 		}
 	}
-	e.block, e.changed = e.block[:0], false
+	e.block, e.changed, e.room = e.block[:0], false, tableSize-int(e.shrunk)
 	pathAt = e.encodeStart(h)
 	e.encodeLines(h.Defaults)
 	e.encodeLines(h.Fields)
@@ -133,11 +136,11 @@ func (e *Encoder) encode(h *message.Head) (block []byte, pathAt int) {
 	switch size := h.Size() + len(h.Defaults) + len(block); {
 	case e.changed:
 		e.cache, e.oldest, e.resized = e.cache[:0], 0, false
-	case size <= largestCached && !e.resized:
+	case !e.resized && e.large.admits(size, len(h.Fields)):
 		e.remember(h, pathAt, size)
 	}
 	e.warm = true
-	if cap(block) > largestCached {
+	if cap(block) > smallBlock {
 		e.block = nil
 	}
 	return block, pathAt
@@ -145,16 +148,15 @@ func (e *Encoder) encode(h *message.Head) (block []byte, pathAt int) {
 
 func (e *Encoder) remember(h *message.Head, pathAt, size int) {
 	known := nextPlace(&e.cache, &e.oldest)
-	memory := slices.Grow(known.memory[:0], size)
+	memory := e.large.reserve(e.Account, &known.memory, size)
 	keep := func(p []byte) []byte {
 		memory = append(memory, p...)
 		return memory[len(memory)-len(p):]
 	}
 	*known = encoded{
-		status: h.Status, expects: h.Expects, pathAt: pathAt,
+		status: h.Status, expects: h.Expects, pathAt: pathAt, memory: known.memory,
 		method: keep(h.Method), host: keep(h.Host), defaults: keep(h.Defaults), fields: keep(h.Fields), block: keep(e.block),
 	}
-	known.memory = memory
 }
 
 // encodeStart encodes the members of a head that are not in its Fields, and returns where a :path would go.
@@ -176,16 +178,27 @@ func (e *Encoder) encodeStart(h *message.Head) (pathAt int) {
 	return pathAt
 }
 
+// write keeps out of the table what would push out the same block's earlier fields. If a repeated block did that,
+// none of its fields would ever be found there.
 func (e *Encoder) write(f hpack.HeaderField) {
+	f.Sensitive = f.Sensitive || int(f.Size()) > e.room
+	if !f.Sensitive {
+		e.room -= int(f.Size())
+	}
 	_ = e.table.WriteField(f) // It fails only if our Write does.
 }
 
 func (e *Encoder) encodeLines(lines message.Fields) {
-	for len(lines) > 0 {
+	for learnt := 0; len(lines) > 0; {
 		end := bytes.IndexByte(lines, '\n') + 1
 		f, ok := e.lines[string(lines[:end])]
 		if !ok {
-			f = e.learn(lines[:end])
+			f = e.convert(lines[:end])
+			// A block with more lines than can be remembered would push out its own.
+			learnt += lineMemory(end)
+			if e.warm && learnt <= knownLinesSize/4 {
+				e.learn(lines[:end], f)
+			}
 		}
 		if f.Name != "" {
 			e.write(f)
@@ -194,8 +207,8 @@ func (e *Encoder) encodeLines(lines message.Fields) {
 	}
 }
 
-// learn converts a field line, and remembers the result if there is room.
-func (e *Encoder) learn(line message.Fields) hpack.HeaderField {
+// convert returns a field line as it is to be sent.
+func (e *Encoder) convert(line message.Fields) hpack.HeaderField {
 	name, value, _ := line.Cut()
 	f := hpack.HeaderField{Name: strings.ToLower(string(name)), Value: string(value)}
 	switch {
@@ -208,11 +221,18 @@ func (e *Encoder) learn(line message.Fields) hpack.HeaderField {
 	default:
 		f.Sensitive = looksSecret(f.Name)
 	}
+	return f
+}
+
+// lineMemory returns what it takes to remember a line of the given length.
+func lineMemory(length int) int {
 	const entrySize = 64 // in the map
-	size := 2*len(line) + entrySize
-	if !e.warm || size > largestCached {
-		return f
-	}
+	return 2*length + entrySize
+}
+
+// learn remembers what a line was converted to.
+func (e *Encoder) learn(line message.Fields, f hpack.HeaderField) {
+	size := lineMemory(len(line))
 	if e.lines == nil {
 		e.lines = map[string]hpack.HeaderField{}
 	}
@@ -222,5 +242,4 @@ func (e *Encoder) learn(line message.Fields) hpack.HeaderField {
 		e.linesSize = size
 	}
 	e.lines[string(line)] = f
-	return f
 }

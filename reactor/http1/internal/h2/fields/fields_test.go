@@ -16,11 +16,16 @@ import (
 
 var roomy = Limits{Target: 1 << 10, Header: 1 << 20}
 
+type tally int
+
+func (t *tally) Charge(bytes int) { *t += tally(bytes) }
+
 // The same bytes mean other fields once the table has changed, so this is where a cache would go wrong.
 func TestCachesAgreeWithTheTablesAsTheyChange(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		e, d, reference := Encoder{Scheme: "https"}, Decoder{Limits: roomy}, hpack.NewDecoder(tableSize, nil)
+		var held tally
+		e, d, reference := Encoder{Scheme: "https", Account: &held}, Decoder{Limits: roomy, Account: &held}, hpack.NewDecoder(tableSize, nil)
 		var s Section
 		var lines string
 		for range 500 {
@@ -170,11 +175,43 @@ func TestHeadsThatDifferInPathAndLengthAllocateNothing(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(100, exchange))
 }
 
+func TestLargeBlocksThatRepeatAllocateNothingAndAreCharged(t *testing.T) {
+	var lines message.Fields
+	var thrashing []byte // It inserts more than the table holds, as nghttp2 does.
+	for i := range 300 {
+		lines = fmt.Appendf(lines, "x-field-%d: value\r\n", i)
+		thrashing = appendText(appendText(append(thrashing, insertedBit), fmt.Appendf(nil, "x-field-%d", i)), []byte("value"))
+	}
+	var held tally
+	e, replies, trailers := Encoder{Account: &held}, Decoder{Limits: roomy, Account: &held}, Decoder{Limits: roomy, Account: &held}
+	var s Section
+	var block []byte
+	reply := message.Head{Status: 200, Fields: lines}
+	exchange := func() {
+		block = e.AppendHead(block[:0], &reply)
+		if replies.Decode(&s, Reply, block, true) != nil || !bytes.Equal(s.Head.Fields, lines) ||
+			trailers.Decode(&s, Trailers, thrashing, true) != nil || !bytes.Equal(s.Head.Fields, lines) {
+			t.Fatal("the fields have changed")
+		}
+	}
+	exchange()
+	assert.Zero(t, held, "a block that comes once is not kept")
+	for range 4 {
+		exchange()
+	}
+	assert.Zero(t, testing.AllocsPerRun(10, exchange))
+	assert.Greater(t, int(held), 3*len(lines))
+	e.Trim()
+	replies.Trim()
+	trailers.Trim()
+	assert.Zero(t, held)
+}
+
 // FuzzDecode gives the same blocks to a Decoder and to package hpack alone. Whatever is accepted must be safe in HTTP/1.
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte("\x82\x86\x04\x02/a\x41\x01h\x40\x01a\x01b"), []byte("\x82\x86\x04\x02/b\xbf\xbe"))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		d, reference := Decoder{Limits: roomy}, hpack.NewDecoder(tableSize, nil)
+		d, reference := Decoder{Limits: roomy, Account: new(tally)}, hpack.NewDecoder(tableSize, nil)
 		var s Section
 		for i, block := range [][]byte{first, second, second, first, second} {
 			if i == 4 {
