@@ -135,6 +135,18 @@ func TestProxyTranslatesAReplyFromHTTP2ToHTTP1(t *testing.T) {
 			p.headers(1, false, ":status: 200")
 			p.headers(1, true, "sum: 1")
 		}, ok + chunked + "0\r\nsum: 1\r\n\r\n"},
+		"late trailers": {"GET", "A: b", withTrailers(true), ok + chunked + "2\r\nhi\r\n0\r\nsum: 1\r\n\r\n"},
+		"very late trailers": {"GET", "A: b", func(p *framePeer) {
+			p.headers(1, false, ":status: 200", "content-length: 2")
+			pass(time.Second)
+			p.data(1, false, "hi")
+			p.headers(1, true, "sum: 1")
+		}, ok + chunked + "2\r\nhi\r\n0\r\nsum: 1\r\n\r\n"},
+		"a length and no trailers": {"GET", "A: b", func(p *framePeer) {
+			p.headers(1, false, ":status: 200", "content-length: 2")
+			p.gather()
+			p.data(1, true, "hi")
+		}, ok + "Content-Length: 2\r\n" + closing + "hi"},
 		"announced trailers": {"GET", "A: b", withTrailers(true, "trailer: sum"), ok + "trailer: sum\r\n" + chunked + "2\r\nhi\r\n0\r\nsum: 1\r\n\r\n"},
 		"welcome trailers":   {"GET", "TE: trailers", withTrailers(true), ok + chunked + "2\r\nhi\r\n0\r\nsum: 1\r\n\r\n"},
 	} {

@@ -42,6 +42,7 @@ type relay struct {
 	losses    int
 	uploading bool // a streamed body has been asked for
 	grpc      bool
+	mayTrail  bool // the reply has a length that would keep trailers from this client, and it is held for their sake
 }
 
 // A relayPool has the memory that a proxy's requests use in turn.

@@ -13,8 +13,8 @@ import (
 
 // This file is the half of a relay that takes the upstream's reply to the client.
 
-// HoldTime is how long the start of a reply may wait for its end, while another upstream could
-// still take over. Servers send a reply in several writes, and can die between them.
+// HoldTime is how long the start of a reply may wait for its end, while another upstream could still take over,
+// or trailers could still change its framing. Servers send a reply in several writes, and can die between them.
 const HoldTime = 50 * time.Millisecond
 
 // A Reply is what [Config.ModifyReply] may change.
@@ -67,7 +67,10 @@ func (r *relay) OnReply(h *message.Head, end bool) {
 	} else if !r.answer(Reply{Status: h.Status, Header: slices.Clone(lines)}) {
 		return
 	}
-	if mayTrail && h.HasLength && (seen.has(trailerField) || x.Head().Fields.HasToken("TE", "trailers")) {
+	// HTTP/1.1 has room for a length or for trailers, and an HTTP/2 server need not announce the latter.
+	r.mayTrail = mayTrail && h.HasLength && x.Head().Proto == message.HTTP11
+	if r.mayTrail && (seen.has(trailerField) || x.Head().Fields.HasToken("TE", "trailers")) {
+		r.mayTrail = false
 		x.ExpectTrailers()
 	}
 	// A long body will not be held for a failover, so it need not be copied. Nor is any part of a gRPC call.
@@ -134,11 +137,19 @@ func (r *relay) Drained() { r.trip.Pause(false) }
 func (r *relay) OnCaughtUp() {
 	switch {
 	case !r.x.Drafting() || r.hold != nil:
-	case r.mayRepeat() && !r.x.IsEventStream():
-		r.hold = r.x.Loop().SetTimeout(HoldTime, r.x.Flush)
+	case (r.mayTrail || r.mayRepeat()) && !r.x.IsEventStream():
+		r.hold = r.x.Loop().SetTimeout(HoldTime, r.flushDraft)
 	default:
-		r.x.Flush()
+		r.flushDraft()
 	}
+}
+
+// flushDraft lets a short reply begin before its end has come. Its length is worth less than the trailers it may have.
+func (r *relay) flushDraft() {
+	if r.mayTrail && r.x.Drafting() {
+		r.x.ExpectTrailers()
+	}
+	r.x.Flush()
 }
 
 func (r *relay) stopHolding() {
