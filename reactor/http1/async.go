@@ -19,6 +19,9 @@ import (
 // or an adapted handler. If fn returns an error or panics, the reply is given up as by [Response.Abort], and the loop's
 // error handler is told. When the client leaves, the task's context ends and Await returns its error, which fn should
 // return. That error is not reported.
+//
+// Like any handler, fn runs when the whole body has arrived. Wrap the result in [Streaming] to take the body in pieces,
+// or if fn is middleware that uploads should stream through.
 func Async(fn func(*promise.Task, *Response, *Request) error) Handler {
 	return func(w *Response, r *Request) {
 		x := w.handle().Use("http1.Async's Handler")

@@ -1,48 +1,41 @@
 package http1
 
 import (
+	"cmp"
 	"io"
 	"net"
+	"slices"
 
 	"github.com/evloop/evloop/reactor"
 	"github.com/evloop/evloop/reactor/promise"
 )
 
-// A waiter is a promise that somebody may be waiting for.
+// A waiter is a pending promise, with the means to settle it.
 type waiter[T any] struct {
 	promise *promise.Promise[T]
 	resolve func(T)
 	reject  func(error)
 }
 
-func (w *waiter[T]) get(loop *reactor.Loop) *promise.Promise[T] {
-	if w.promise == nil {
-		w.promise, w.resolve, w.reject = promise.New[T](loop)
-		w.promise.Catch(func(error) (none T, _ error) { return none, nil }) // A task that is cancelled no longer waits.
-	}
-	return w.promise
+func newWaiter[T any](loop *reactor.Loop) *waiter[T] {
+	w := new(waiter[T])
+	w.promise, w.resolve, w.reject = promise.New[T](loop)
+	return w
 }
 
-// settle reports whether anybody was waiting.
-func (w *waiter[T]) settle(value T, err error) bool {
-	waiting := *w
-	*w = waiter[T]{}
-	switch {
-	case waiting.promise == nil:
-		return false
-	case err != nil:
-		waiting.reject(err)
-	default:
-		waiting.resolve(value)
-	}
-	return true
+// fail rejects the promise. That is not reported as unhandled, since a task that was cancelled no longer waits.
+func (w *waiter[T]) fail(err error) {
+	w.reject(err)
+	w.promise.Catch(func(error) (none T, _ error) { return none, nil })
 }
 
 // A pieceReader turns the callbacks of a request's body into promises. It is kept among the request's values.
 type pieceReader struct {
-	next   waiter[[]byte]
-	unread []byte
-	err    error // what follows unread
+	request *Request
+	handler int               // which of the request's handlers began it
+	reads   []*waiter[[]byte] // those that are waited for, oldest first
+	unread  []byte
+	err     error // what follows unread
 }
 
 type pieceReaderKey struct{}
@@ -51,31 +44,33 @@ type pieceReaderKey struct{}
 // At the end of the body the promise is rejected with [io.EOF], and if the reply ends or becomes impossible first,
 // with the reason. Between calls the client is held back. Like [Request.OnBody], it defers the reply.
 //
+// A promise that is given up, as by [promise.Timeout], takes no piece, so the next call still gets it.
+//
 // The body comes as it arrives if the handler is wrapped in [Streaming]. Otherwise it comes as one piece.
 func (r *Request) NextPiece() *promise.Promise[[]byte] {
 	x := r.handle().Late("http1.Request.NextPiece")
 	reader, begun := x.Value(pieceReaderKey{}).(*pieceReader)
+	if begun && !x.Streamed() && reader.handler != x.Handlers() {
+		begun = false // A whole body is there for each handler, as it is for Body.
+	}
 	switch {
 	case !begun && x.Ended():
 		return promise.Rejected[[]byte](x.Loop(), net.ErrClosed)
 	case !begun:
-		reader = new(pieceReader)
+		reader = &pieceReader{request: r, handler: x.Handlers()}
 		x.SetValue(pieceReaderKey{}, reader)
-		reader.begin(r)
+		reader.begin()
 	}
-	next := reader.next.get(x.Loop())
-	if !reader.deliver() {
-		r.ResumeBody()
-	}
-	return next
+	read := newWaiter[[]byte](x.Loop())
+	read.promise.OnDemand(func(wanted bool) { reader.setWanted(read, wanted) })
+	reader.setWanted(read, true)
+	return read.promise
 }
 
-func (p *pieceReader) begin(r *Request) {
-	w := (*Response)(r)
+func (p *pieceReader) begin() {
+	r, w := p.request, (*Response)(p.request)
 	stop := func(cause error) {
-		if p.err == nil {
-			p.err = cause
-		}
+		p.err = cmp.Or(p.err, cause)
 		p.deliver()
 	}
 	w.OnAbort(stop)
@@ -85,24 +80,41 @@ func (p *pieceReader) begin(r *Request) {
 		if last {
 			p.err = io.EOF
 		}
+		p.deliver()
 		// The task usually asks again before the next piece comes, so the client is held back only when it has not.
-		if !p.deliver() {
+		if len(p.unread) > 0 {
 			r.PauseBody()
 		}
 	})
 }
 
-// deliver settles the promise that is waited for, if there is one and something to settle it with.
-func (p *pieceReader) deliver() bool {
-	switch {
-	case len(p.unread) > 0 && p.next.settle(p.unread, nil):
-		p.unread = nil
-		return true
-	case len(p.unread) == 0 && p.err != nil:
-		return p.next.settle(nil, p.err)
+func (p *pieceReader) setWanted(read *waiter[[]byte], wanted bool) {
+	p.reads = slices.DeleteFunc(p.reads, func(other *waiter[[]byte]) bool { return other == read })
+	if !wanted {
+		return
 	}
-	return false
+	p.reads = append(p.reads, read)
+	p.deliver()
+	if len(p.reads) > 0 {
+		p.request.ResumeBody()
+	}
 }
+
+// deliver settles the reads for which there is a piece or an end.
+func (p *pieceReader) deliver() {
+	for len(p.reads) > 0 && (len(p.unread) > 0 || p.err != nil) {
+		read, piece := p.reads[0], p.unread
+		p.reads, p.unread = slices.Delete(p.reads, 0, 1), nil
+		if len(piece) > 0 {
+			read.resolve(piece)
+		} else {
+			read.fail(p.err)
+		}
+	}
+}
+
+// A drainWaiter has the promise of a reply that is full. It is kept among the request's values.
+type drainWaiter struct{ next *waiter[struct{}] }
 
 type drainWaiterKey struct{}
 
@@ -117,12 +129,27 @@ func (w *Response) Drained() *promise.Promise[struct{}] {
 	case !x.Full():
 		return promise.Resolved(x.Loop(), struct{}{})
 	}
-	drained, ok := x.Value(drainWaiterKey{}).(*waiter[struct{}])
+	drained, ok := x.Value(drainWaiterKey{}).(*drainWaiter)
 	if !ok {
-		drained = new(waiter[struct{}])
+		drained = new(drainWaiter)
 		x.SetValue(drainWaiterKey{}, drained)
-		w.OnDrain(func() { drained.settle(struct{}{}, nil) })
-		w.OnDone(func(Outcome) { drained.settle(struct{}{}, net.ErrClosed) })
+		w.OnDrain(func() { drained.settle(nil) })
+		w.OnDone(func(Outcome) { drained.settle(net.ErrClosed) })
 	}
-	return drained.get(x.Loop())
+	if drained.next == nil {
+		drained.next = newWaiter[struct{}](x.Loop())
+	}
+	return drained.next.promise
+}
+
+func (d *drainWaiter) settle(err error) {
+	next := d.next
+	d.next = nil
+	switch {
+	case next == nil:
+	case err != nil:
+		next.fail(err)
+	default:
+		next.resolve(struct{}{})
+	}
 }

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -135,5 +136,69 @@ func TestPromisesOfAReplyThatIsOverAreRejected(t *testing.T) {
 		}, nil).dial().send(get("/")).ok("")
 		synctest.Wait()
 		require.Equal(t, []error{net.ErrClosed, net.ErrClosed}, errs)
+	})
+}
+
+// trickle returns a body whose pieces come a minute apart.
+func trickle(pieces ...string) io.Reader {
+	body, upload := io.Pipe()
+	go func() {
+		defer upload.Close()
+		for _, piece := range pieces {
+			time.Sleep(time.Minute)
+			_, _ = io.WriteString(upload, piece)
+		}
+	}()
+	return body
+}
+
+func TestNextPieceLosesAndRepeatsNothingHoweverItIsAwaited(t *testing.T) {
+	for name, next := range map[string]func(*promise.Task, *Request) ([]byte, error){
+		"asked again after a timeout": func(task *promise.Task, r *Request) ([]byte, error) {
+			piece, err := promise.Await(task, promise.Timeout(r.NextPiece(), time.Second))
+			if errors.Is(err, context.DeadlineExceeded) {
+				err = sleep(task, 90*time.Second)
+			}
+			return piece, err
+		},
+		"awaited again after a timeout": func(task *promise.Task, r *Request) ([]byte, error) {
+			read := r.NextPiece()
+			_, _ = promise.Await(task, promise.Timeout(read, time.Second))
+			_ = sleep(task, 90*time.Second)
+			return promise.Await(task, read)
+		},
+		"two at once": func(task *promise.Task, r *Request) ([]byte, error) {
+			both, err := promise.Await(task, promise.All(task.Loop(), r.NextPiece(), r.NextPiece()))
+			return bytes.Join(both, nil), err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, c *asker) {
+				c.serve(Streaming(Async(func(task *promise.Task, w *Response, r *Request) error {
+					for {
+						piece, err := next(task, r)
+						if errors.Is(err, io.EOF) {
+							return nil
+						}
+						if err != nil {
+							return err
+						}
+						_, _ = w.Write(piece)
+					}
+				})), &Config{BodyTimeout: time.Hour})
+				assert.Equal(t, "200 abcd", c.ask(http.MethodPost, "/", trickle("a", "b", "c", "d")))
+			})
+		})
+	}
+}
+
+func TestNextPieceGivesAWholeBodyToEachHandler(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *asker) {
+		c.serve(Async(func(task *promise.Task, w *Response, r *Request) error {
+			err := echoByTask(task, w, r)
+			w.Continue(Async(echoByTask))
+			return err
+		}), nil)
+		assert.Equal(t, "200 bodybody", c.ask(http.MethodPost, "/", strings.NewReader("body")))
 	})
 }

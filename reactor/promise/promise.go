@@ -49,15 +49,23 @@ func New[T any](l *reactor.Loop) (p *Promise[T], resolve func(T), reject func(er
 // lost a race or been cancelled. It is for the maker of p, who can then stop the work behind it.
 func (p *Promise[T]) OnGiveUp(cancel func()) {
 	p.loop.CheckGoroutine("promise.Promise.OnGiveUp")
-	earlier, once := p.onDemand, sync.OnceFunc(cancel)
-	p.onDemand = func(wanted bool) {
-		if earlier != nil {
-			earlier(wanted)
-		}
+	once := sync.OnceFunc(cancel)
+	p.addOnDemand(func(wanted bool) {
 		if !wanted && !p.settled {
 			p.loop.NextTick(once)
 		}
-	}
+	})
+}
+
+// OnDemand is for the maker of a promise that consumes something, as a read consumes input. fn is called with false
+// when all that waited for p have given up, and with true if p is then waited for again. The maker leaves p pending
+// meanwhile, so that the input stays for the next read. fn runs at once, inside the call that changed the demand.
+//
+// A value that such a promise does get would be lost otherwise, so [Await] returns it even if its context has ended.
+func (p *Promise[T]) OnDemand(fn func(wanted bool)) {
+	p.loop.CheckGoroutine("promise.Promise.OnDemand")
+	p.perishable = true
+	p.addOnDemand(fn)
 }
 
 // Resolved returns a promise that is fulfilled with v.

@@ -98,6 +98,16 @@ func (w *waiter) setInterested(interested bool) {
 	s.updateDemand()
 }
 
+func (s *state) addOnDemand(fn func(wanted bool)) {
+	earlier := s.onDemand
+	s.onDemand = func(wanted bool) {
+		if earlier != nil {
+			earlier(wanted)
+		}
+		fn(wanted)
+	}
+}
+
 func (s *state) updateDemand() {
 	if unwanted := s.interested == 0; unwanted != s.unwanted {
 		s.unwanted = unwanted
