@@ -48,6 +48,7 @@ type FilesConfig struct {
 // Headers that were set on the [Response] beforehand are kept, unless they describe the file;
 // Cache-Control is dropped if the file cannot be served.
 // Hidden files, pipes and devices are not served, and no path or symbolic link leads out of root.
+// A name must have the letter case that it has on the disk, on every system.
 //
 // Files are opened off the loop, and remembered for half a second, so a change is seen within one.
 func Files(l *reactor.Loop, root *os.Root, prefix string) Handler {

@@ -113,6 +113,15 @@ func TestFilesAnswerANameThatNoFileCanHaveWith404(t *testing.T) {
 	})
 }
 
+func TestFilesKnowANameByOneSpellingOnly(t *testing.T) {
+	newFolder(t, map[string]string{"private/Accounts.txt": "A"}).serve("/", func(_ *testing.T, s *rig) {
+		s.dial().send(get("/private/Accounts.txt")).ok("A")
+		for _, target := range []string{"/PRIVATE/Accounts.txt", "/private/accounts.txt", "/private./Accounts.txt", "/private%20/Accounts.txt"} {
+			s.dial().send(get(target)).expect(http.StatusNotFound, notFound)
+		}
+	})
+}
+
 func TestFilesHaveTheClientAskAgainForAPathWithAnEscapedSlash(t *testing.T) {
 	newFolder(t, map[string]string{"private/a b": "x"}).serve("/", func(t *testing.T, s *rig) {
 		res := s.dial().send(get("/private%2Fa%20b?q")).expect(http.StatusTemporaryRedirect, "")
@@ -171,6 +180,23 @@ func TestFilesTellVersionsApartThatHaveOneDateAndSize(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestFilesStopTrustingADateThatTwoVersionsHaveHad(t *testing.T) {
+	d, date := newFolder(t, map[string]string{"a": "old"}), filesWritten.Format(http.TimeFormat)
+	unchanged := get("/a", "If-Modified-Since: "+date)
+	d.serve("/", func(_ *testing.T, s *rig) { s.dial().send(unchanged).expect(http.StatusNotModified, "") })
+	d.write("a", "new")
+	d.serve("/", func(t *testing.T, s *rig) { // as another loop would
+		for range 2 {
+			assert.Empty(t, s.dial().send(unchanged).ok("new").Header.Get("Last-Modified"))
+			s.dial().send(get("/a", "Range: bytes=1-", "If-Range: "+date)).ok("new")
+			pass(fileCacheLife)
+		}
+		d.writeDated("a", "new", filesWritten.Add(time.Hour))
+		pass(fileCacheLife)
+		assert.NotEmpty(t, s.dial().send(unchanged).ok("new").Header.Get("Last-Modified"))
+	})
 }
 
 func TestFilesClaimNoDateInTheFutureAndSeeAReturnToAnOlderVersion(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/evloop/evloop/reactor/http1/internal/message"
-	"github.com/evloop/evloop/reactor/internal/disk"
 )
 
 // A part is what a request for a file is answered with.
@@ -83,17 +82,6 @@ func (f *file) choose(w *wishes) (p part, usual bool) {
 		return whole, isAnotherTag
 	}
 	return oneRange(string(w.ranges), f.size)
-}
-
-// unchangedSince does not trust a later date than the file's own, if the file was put in place after it.
-// That is how a return to an older version looks.
-func (f *file) unchangedSince(date string) bool {
-	if date == "" || f.lastModified == "" {
-		return false
-	}
-	since, err := http.ParseTime(date)
-	isLater := disk.HasChangeTime && since.Unix() >= max(f.modified.Unix(), f.changed.Unix())
-	return err == nil && (since.Unix() == f.modified.Unix() || isLater)
 }
 
 // oneRange reads "bytes=FIRST-LAST", "bytes=FIRST-" or "bytes=-COUNT", if that names any of the size bytes.

@@ -80,10 +80,6 @@ func (d folder) hides(name string) bool {
 
 // hidesTarget is hides for the path that a name has led to.
 func (d folder) hidesTarget(target string) bool {
-	if runtime.GOOS == "windows" && strings.Contains(target, "~") { // It may be a short name, as GIT~1 is for .git.
-		long, err := d.locate(filepath.Join(d.root.Name(), target))
-		return err != nil || d.hides(long)
-	}
 	// Kubernetes mounts each file of a volume as a link into a directory whose name begins with two dots.
 	return d.hides(strings.ReplaceAll("/"+target, "/..", "/_"))
 }
@@ -95,6 +91,9 @@ func (d folder) follow(name string) (entry, error) {
 		next := path.Join(e.path, left[0])
 		left = left[1:]
 		info, err := d.root.Lstat(next)
+		if err == nil && acceptsOtherSpellings && next != "." {
+			err = d.checkSpelling(next)
+		}
 		if err != nil {
 			return e, err
 		}
@@ -113,6 +112,30 @@ func (d folder) follow(name string) (entry, error) {
 		e.path, left = ".", append(strings.Split(target, "/"), left...)
 	}
 	return e, nil
+}
+
+// acceptsOtherSpellings says that the usual file systems here find a name in any letter case. Windows also finds it
+// with dots at its end, or by a short form such as GIT~1 for .git.
+const acceptsOtherSpellings = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
+
+// checkSpelling reports a file as missing if its directory spells its name differently.
+// Otherwise /ADMIN/ would lead round a route that guards /admin/.
+func (d folder) checkSpelling(name string) error {
+	dir, err := d.root.Open(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	base := path.Base(name)
+	if err != nil || slices.Contains(names, base) {
+		return err
+	}
+	differsInCase := slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, base) })
+	if runtime.GOOS == "darwin" && !differsInCase {
+		return nil // Its accents are encoded in another way than on the disk, as is common there.
+	}
+	return fs.ErrNotExist
 }
 
 // targetOf returns the path, from the root, that a link names.

@@ -38,7 +38,6 @@ func (d folder) list(dir entry) (*file, error) {
 	// The copy drops the builder's spare room, which nobody would count.
 	f := &file{users: 1, content: strings.Clone(page.String()), size: int64(page.Len()), contentType: "text/html; charset=utf-8", isListing: true}
 	f.setDates(dir)
-	f.describe("")
 	return f, nil
 }
 

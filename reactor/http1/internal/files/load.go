@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -91,14 +92,22 @@ func (s *Site) load(key fileKey) (*file, error) {
 		defer d.root.Close()
 	}
 	f, err := d.load(key, !s.NoListings && s.Fallback == "")
-	if errors.Is(err, fs.ErrNotExist) && key.wantsPage {
+	isFallback := errors.Is(err, fs.ErrNotExist) && key.wantsPage
+	if isFallback {
 		key.path = path.Clean("/" + s.Fallback)
 		f, err = d.load(key, false)
-		if err == nil {
-			f.isFallback = true
-		}
 	}
-	return f, err
+	if err != nil {
+		return nil, err
+	}
+	f.isFallback = isFallback
+	// A listing has no tag, so its content stands for its version.
+	dateIsGood := servedDates.note(datedName{d.root.Name(), key.path, f.coding, f.modified.Unix()}, cmp.Or(f.etag, f.content))
+	if !dateIsGood {
+		f.modified = time.Time{}
+	}
+	f.describe()
+	return f, nil
 }
 
 func (d folder) load(key fileKey, mayList bool) (*file, error) {
@@ -157,7 +166,6 @@ func (d folder) loadFile(name string, e entry, accepted codings) (f *file, err e
 	if err != nil {
 		return nil, err
 	}
-	f.describe("bytes")
 	return f, nil
 }
 
@@ -208,25 +216,12 @@ func (d folder) read(e entry, f *file) error {
 	return f.version.Check(opened)
 }
 
-func (f *file) setDates(info fs.FileInfo) {
-	f.modified, f.changed = info.ModTime(), disk.ChangeTime(info)
-	switch now := time.Now(); {
-	case isPlaceholder(f.modified):
-		f.modified = time.Time{}
-	case f.modified.After(now): // RFC 9110, section 8.8.2.1
-		f.modified = now
-	}
-}
-
-// isPlaceholder reports whether a date is of the kind that reproducible builds give to every version of every file:
-// from before the web, such as 1970, 1980 or 1985, or the very start of a year.
-func isPlaceholder(date time.Time) bool {
-	year := date.UTC().Year()
-	return year < 1990 || date.Equal(time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC))
-}
-
 // describe makes f's headers.
-func (f *file) describe(acceptRanges string) {
+func (f *file) describe() {
+	acceptRanges := "bytes"
+	if f.isListing {
+		acceptRanges = ""
+	}
 	if !f.modified.IsZero() {
 		f.lastModified = f.modified.UTC().Format(http.TimeFormat)
 	}

@@ -60,12 +60,13 @@ func (d folder) isCurrent(twin, original entry) bool {
 	if made.Nanosecond() == 0 { // Some compressors copy the date without its fraction.
 		written = written.Truncate(time.Second)
 	}
-	if !made.Equal(written) {
-		return made.After(written)
-	}
-	// Either the compressor has copied the date, or the build gives every version the same one.
+	// The dates can lie: an older version may have been put back, or the build gives every version the same date.
+	// So it also matters how long after the twin the file was put in place.
 	lead := disk.ChangeTime(original).Sub(disk.ChangeTime(twin))
-	if lead <= 0 && disk.HasChangeTime {
+	switch {
+	case made.Before(written):
+		return false
+	case made.After(written) && lead < copyingTime, lead <= 0 && disk.HasChangeTime:
 		return true
 	}
 	sum, isGzip := d.gzipChecksum(twin)
