@@ -11,8 +11,8 @@
 // To give a route middleware or its own limit on bodies, wrap its handler: see package middleware.
 //
 // It differs from ServeMux in two ways, so that a client cannot bypass a route by spelling its URL differently. Hosts
-// match in any letter case. And a path that has "." or ".." as a segment once its escapes are decoded, such as
-// /a/%2e%2e/b, gets 400.
+// match in any letter case, and also with a dot at the end. And a path that has "." or ".." as a segment once its
+// escapes are decoded, such as /a/%2e%2e/b, gets 400.
 package route
 
 import (
@@ -156,7 +156,11 @@ func (m *Mux) hostFor(authority []byte) *host {
 		authority = authority[:colon]
 	}
 	var room [256]byte
-	return m.hosts[string(appendHostName(room[:0], authority))]
+	name := appendHostName(room[:0], authority)
+	if routes := m.hosts[string(name)]; routes != nil {
+		return routes
+	}
+	return m.hosts[string(bytes.TrimSuffix(name, []byte(".")))] // To DNS and to an upstream, that is the same host.
 }
 
 func redirect(w *http1.Response, r *http1.Request, escapedPath string) {

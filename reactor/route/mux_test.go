@@ -32,6 +32,7 @@ func TestNoSpellingOfAURLLeadsRoundARoute(t *testing.T) {
 		}
 		assert.Contains(t, v.ask("GET", "a", "/%61dmin/%2e%2e%2e/a%2e").match, `"/admin/"`)
 		assert.Contains(t, v.ask("GET", "aDMIN.TEST:8080", "/").match, `"Admin.test/"`)
+		assert.Contains(t, v.ask("GET", "admin.test.:8080", "/").match, `"Admin.test/"`)
 		assert.Contains(t, v.ask("GET", "a", "http://admin.test").match, `"Admin.test/"`)
 		assert.Contains(t, v.ask("GET", "[::1]", "/").match, `"[::1]/"`)
 		assert.Equal(t, http.StatusBadRequest, v.ask("OPTIONS", "a", "*").status)
