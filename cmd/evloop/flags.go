@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"strings"
 )
 
 // A flagSet is a [flag.FlagSet] that drops no repeated flag, and remembers where each was given.
@@ -63,9 +64,29 @@ func (f *flagSet) parse(args []string, at place) error {
 	case err != nil:
 		return at.misuse("%v", err)
 	case watched.NArg() > 0:
+		if name := f.switchBefore(args, watched.NArg()); name != "" {
+			return at.misuse("unexpected argument %q; -%s takes no value after a space, so write it as -%[2]s=false or -%[2]s", watched.Arg(0), name)
+		}
 		return at.misuse("unexpected argument %q; a flag begins with -, and a value with a space needs quotes; see evloop %s -h", watched.Arg(0), f.Name())
 	}
 	return nil
+}
+
+// switchBefore returns the name of the flag that precedes the last n arguments, if that is a flag with no value.
+func (f *flagSet) switchBefore(args []string, n int) string {
+	if n == len(args) {
+		return ""
+	}
+	name, dashed := strings.CutPrefix(args[len(args)-n-1], "-")
+	if last := f.Lookup(strings.TrimPrefix(name, "-")); dashed && last != nil && isSwitch(last.Value) {
+		return last.Name
+	}
+	return ""
+}
+
+func isSwitch(v flag.Value) bool {
+	b, ok := v.(interface{ IsBoolFlag() bool })
+	return ok && b.IsBoolFlag()
 }
 
 // parseCommandLine prints help and returns flag.ErrHelp when asked, and prints nothing otherwise.
@@ -86,10 +107,7 @@ type watchedValue struct {
 	flags *flagSet
 }
 
-func (v watchedValue) IsBoolFlag() bool {
-	b, ok := v.Value.(interface{ IsBoolFlag() bool })
-	return ok && b.IsBoolFlag()
-}
+func (v watchedValue) IsBoolFlag() bool { return isSwitch(v.Value) }
 
 func (v watchedValue) Set(text string) error {
 	f := v.flags

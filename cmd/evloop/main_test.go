@@ -139,6 +139,8 @@ func TestBadInputGivesOneLineThatNamesTheCause(t *testing.T) {
 		{"proxy|-to|dir:.|-header|Content-Length: 1", exitUsage, "the proxy's own"},
 		{"proxy|-to|dir:.|-request-header|X-Real-IP: $remote_addr", exitUsage, "has a variable"},
 		{"proxy|-to|dir:.|-redirect-https", exitUsage, "needs -cert"},
+		{"proxy|-to|dir:.|-redirect-https|-addr|127.0.0.1:0|-cert|a|-key|b", exitUsage, "needs an address without TLS"},
+		{"serve|-http2|false", exitUsage, "write it as -http2=false"},
 	} {
 		status, stdout, stderr := evloop(t, strings.Split(c.args, "|")...)
 		assert.Equal(t, c.status, status, c.args)

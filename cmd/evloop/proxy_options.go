@@ -78,6 +78,8 @@ func (g *gatewayOptions) check(o *options) error {
 		return usageError{errors.New("-to is required: the URL of the server to pass requests on to")}
 	case g.redirect && len(o.certs) == 0 && len(o.trusted) == 0:
 		return f.placeOf("redirect-https").misuse("-redirect-https needs -cert and -key, or else -trust for a balancer that has them")
+	case g.redirect && !slices.ContainsFunc(o.addrs, func(a address) bool { return a.scheme == "http" }):
+		return f.placeOf("redirect-https").misuse("-redirect-https needs an address without TLS; with -cert, write it as -addr http://:80")
 	case g.connectTimeout == 0:
 		return f.placeOf("connect-timeout").misuse("-connect-timeout must be more than 0")
 	case g.healthInterval == 0:
