@@ -20,12 +20,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/evloop/evloop/examples/internal/clitest"
 	"github.com/evloop/evloop/reactor/http1"
 	"github.com/evloop/evloop/reactor/reactortest"
 )
-
-func TestMain(m *testing.M) { clitest.Main(m, main) }
 
 var page = strings.Repeat("<p>the application</p>", 200)
 
@@ -272,5 +269,8 @@ func TestGRPCStreamsBothWaysAndKeepsItsStatus(t *testing.T) {
 }
 
 func TestABadURLIsNamed(t *testing.T) {
-	clitest.RequireRefusal(t, "127.0.0.1:3000", "-addr", "127.0.0.1:0", "-api", "127.0.0.1:3000")
+	synctest.Test(t, func(t *testing.T) {
+		_, err := newGateway(reactortest.New(t), config{api: "127.0.0.1:3000", grpc: "h2c://127.0.0.1:50051"})
+		assert.ErrorContains(t, err, "127.0.0.1:3000")
+	})
 }
