@@ -72,10 +72,13 @@ export const unpin = (row) => pinned.delete(row);
 
 const belongsHere = (row) => [undefined, current.key].includes(pinned.get(row));
 
+// Lines of the same millisecond are in the order of their ids.
+const isLater = (a, b) => (a.time === b.time ? a.id - b.id : a.time - b.time) > 0;
+
 // bringBack puts a pinned row before the first line that came after it.
 function bringBack(row) {
   if (row.parentNode === current.list) return;
-  const later = [...current.list.children].find((other) => Number(other.dataset.time) > Number(row.dataset.time));
+  const later = [...current.list.children].find((other) => isLater(other.dataset, row.dataset));
   current.list.insertBefore(row, later ?? null);
 }
 

@@ -75,4 +75,4 @@ for (const panel of document.querySelectorAll("dialog")) {
   // The contents fill the dialog, so a click on the dialog itself is one on its backdrop.
   panel.addEventListener("click", ({ target }) => (target === panel || target.closest(".closer")) && panel.close());
 }
-matchMedia("(width < 56rem)").addEventListener("change", closePanel);
+matchMedia("(width < 56rem)").addEventListener("change", ({ matches }) => matches || closePanel());

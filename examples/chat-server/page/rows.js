@@ -6,7 +6,7 @@ const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "nume
 
 export function rowOf(event, you) {
   const row = event.from ? spoken(event, you) : element("p", event.kind, event.text);
-  if (event.time) row.dataset.time = event.time;
+  if (event.time) Object.assign(row.dataset, { time: event.time, id: event.id ?? 0 });
   if (event.kind === "notice" && event.text.startsWith("/")) row.classList.add("help");
   return row;
 }
