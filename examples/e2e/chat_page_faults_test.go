@@ -70,7 +70,7 @@ func TestChatPageKeepsALineThatMeetsTheServersEnd(t *testing.T) {
 	for _, end := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		server := startChat(t)
 		page := openChat(t, server, "")
-		server.Signal(syscall.SIGSTOP)
+		server.Freeze()
 		page.enter("last words")
 		page.holds("#line", "")
 		server.Signal(end)
@@ -109,9 +109,9 @@ func TestChatPageKeepsWhatIsRefused(t *testing.T) {
 func TestChatPagePanelsOnAPhoneCoverWhatIsBehindThem(t *testing.T) {
 	server := startChat(t)
 	page := openChat(t, server, "")
-	page.do(chromedp.EmulateViewport(375, 667, chromedp.EmulateMobile, chromedp.EmulateTouch), chromedp.KeyEvent("half a line"))
+	page.do(rig.Resize(375, 667, chromedp.EmulateMobile, chromedp.EmulateTouch), chromedp.KeyEvent("half a line"))
 	openRooms := func() {
-		page.do(chromedp.Tap("[aria-controls=rooms-panel]"))
+		page.do(rig.Tap("[aria-controls=rooms-panel]"))
 		page.shows("#rooms .label", "lobby")
 	}
 	openRooms()
@@ -119,21 +119,22 @@ func TestChatPagePanelsOnAPhoneCoverWhatIsBehindThem(t *testing.T) {
 		page.do(chromedp.KeyEvent(kb.Tab))
 		page.await(`!document.activeElement.closest("main")`)
 	}
-	send, err := chromedp.Run(page.ctx, chromedp.Evaluate[struct{ X, Y float64 }](
+	send, err := chromedp.Run(page.ctx, chromedp.Evaluate[rig.Point](
 		`(({ right, bottom }) => ({ X: right - 10, Y: bottom - 10 }))(send.getBoundingClientRect())`))
 	require.NoError(t, err)
-	page.do(chromedp.TapXY(send.X, send.Y))
+	page.do(rig.TapAt(send))
 	page.shows("#rooms .label")
 
-	page.do(chromedp.Tap("#rename"))
+	page.do(rig.Tap("#rename"))
+	page.await(`document.activeElement.id === "name"`)
 	page.enter("otter")
 	page.shows("#own-name", "otter")
 	page.holds("#line", "half a line")
 
 	openRooms()
-	page.do(chromedp.EmulateViewport(932, 430, chromedp.EmulateMobile, chromedp.EmulateTouch))
+	page.do(rig.Resize(932, 430, chromedp.EmulateMobile, chromedp.EmulateTouch))
 	page.await(`!document.querySelector(":modal")`)
-	page.do(chromedp.Tap("#send"))
+	page.do(rig.Tap("#send"))
 	page.shows("#log .text", "half a line")
 }
 
@@ -151,7 +152,7 @@ func TestChatTabsKeepTheirOwnNames(t *testing.T) {
 	second.isCalled("stoat")
 	closeTab()
 
-	first.do(chromedp.Reload())
+	first.reload()
 	first.isCalled("otter")
 
 	// A copy of a tab starts with the tab's storage.
@@ -162,7 +163,8 @@ func TestChatTabsKeepTheirOwnNames(t *testing.T) {
 
 	link.Die()
 	first.enter("lost")
-	first.do(chromedp.KeyEvent("a draft"), chromedp.Reload())
+	first.press("a draft")
+	first.reload()
 	first.isCalled("otter")
 	first.shows("#log .unsent bdi", "lost")
 	first.enter("")
@@ -170,6 +172,7 @@ func TestChatTabsKeepTheirOwnNames(t *testing.T) {
 }
 
 func TestChatPageGetsPrivateLinesThatItsDeadLinkLost(t *testing.T) {
+	t.Parallel()
 	otter, link, fox := openChatOverLink(t)
 	fox.say("/msg otter before")
 	otter.shows("#log .private .text", "before")
@@ -193,6 +196,7 @@ func TestChatPageGetsPrivateLinesThatItsDeadLinkLost(t *testing.T) {
 }
 
 func TestChatPageGivesUpAnAttemptThatIsNotAnswered(t *testing.T) {
+	t.Parallel()
 	otter, link, _ := openChatOverLink(t)
 	hang := func() {
 		attempts := link.Accepted()

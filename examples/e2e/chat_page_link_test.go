@@ -52,7 +52,7 @@ func TestChatPageHasRoomForAFingerOnEveryControl(t *testing.T) {
 	c.otter.shows("#log .private .text", "secret")
 	c.otter.press("a draft" + kb.Escape)
 	for _, width := range []int64{320, 1024} {
-		c.otter.do(chromedp.EmulateViewport(width, 700, chromedp.EmulateMobile, chromedp.EmulateTouch))
+		c.otter.do(rig.Resize(width, 700, chromedp.EmulateMobile, chromedp.EmulateTouch))
 		c.otter.await(`(() => {
 			const hidden = [...document.querySelectorAll("[hidden]")], panels = [...document.querySelectorAll("dialog")];
 			hidden.forEach(e => e.hidden = false);

@@ -190,7 +190,7 @@ func TestChatPageWritesToAMemberAndNotToAName(t *testing.T) {
 }
 
 func TestChatPageIsTheSameRecipientAfterAReloadAndARestart(t *testing.T) {
-	server := startChat(t)
+	server := startChat(t, "-http", rig.ReserveAddr(t))
 	otter, stoat := openChat(t, server, "den"), openChat(t, server, "den")
 	stoat.enter("/nick stoat")
 	otter.click(`#who [value="stoat"]`)

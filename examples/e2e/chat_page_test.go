@@ -98,7 +98,7 @@ func TestChatPageTalksToATerminalByKeyboard(t *testing.T) {
 	page.shows("#log .private .text", "psst")
 	page.do(chromedp.KeyEvent(kb.Escape))
 
-	page.do(chromedp.Reload())
+	page.reload()
 	page.shows("#log .text", "earlier", "héllo", "fox waves", "psst")
 	page.shows("#who .label", "fox", "otter")
 	page.tabTo("#new-room")
@@ -137,14 +137,15 @@ func TestChatPageShowsMarkupAsText(t *testing.T) {
 }
 
 func TestChatPageReconnectsByItself(t *testing.T) {
-	server := startChat(t)
+	t.Parallel()
+	server := startChat(t, "-http", rig.ReserveAddr(t))
 	page := openChat(t, server, "den")
 	page.enter("/nick otter")
 	page.enter("before")
 	page.shows("#log .text", "before")
 
 	// A server that does not answer is what a dead network looks like.
-	server.Signal(syscall.SIGSTOP)
+	server.Freeze()
 	page.enter("/who")
 	page.shows("#log .unsent", "This may not have been sent: /who Edit Discard")
 	server.Signal(syscall.SIGCONT)
@@ -167,7 +168,7 @@ func TestChatPageOnAPhone(t *testing.T) {
 	const atEnd = `(log => log.scrollTop > 0 && log.scrollHeight - log.scrollTop - log.clientHeight < 2)(document.querySelector("#log"))`
 	server := startChat(t)
 	page := openChat(t, server, "lobby")
-	page.do(chromedp.EmulateViewport(320, 568, chromedp.EmulateMobile))
+	page.do(rig.Resize(320, 568, chromedp.EmulateMobile))
 	wide := strings.Repeat("W", 32)
 	member := server.enter(wide, wide)
 	member.say(strings.Repeat("x", 4000))

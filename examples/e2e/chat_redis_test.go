@@ -28,10 +28,8 @@ type chatRedis struct {
 }
 
 func startChatRedis(t *testing.T) *chatRedis {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
-	r := &chatRedis{t: t, port: strconv.Itoa(free.Addr().(*net.TCPAddr).Port)}
+	_, port, _ := net.SplitHostPort(rig.ReserveAddr(t))
+	r := &chatRedis{t: t, port: port}
 	r.start()
 	return r
 }
@@ -50,11 +48,13 @@ func (r *chatRedis) kill() {
 func (r *chatRedis) url() string { return "redis://:sesame@127.0.0.1:" + r.port }
 
 func TestChatLinesCrossOnceThroughARedisOutage(t *testing.T) {
+	t.Parallel()
 	for name, outage := range map[string]struct{ begin, end func(*chatRedis) }{
 		"killed": {(*chatRedis).kill, (*chatRedis).start},
-		"frozen": {func(r *chatRedis) { r.Signal(syscall.SIGSTOP) }, func(r *chatRedis) { r.Signal(syscall.SIGCONT) }},
+		"frozen": {(*chatRedis).Freeze, func(r *chatRedis) { r.Signal(syscall.SIGCONT) }},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			redis := startChatRedis(t)
 			east, west := startChat(t, "-redis", redis.url()), startChat(t, "-redis", redis.url())
 			fox, moth, wren := east.enter("fox", "den"), east.enter("moth", "den"), west.enter("wren", "den")

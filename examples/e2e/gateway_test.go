@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -86,17 +84,9 @@ func upstreamGoHandler(dir string) http.Handler {
 // realUpstreams start a server, and return its http and https URLs.
 var realUpstreams = map[string]func(*testing.T, rig.Certificate) (plain, secure string){
 	"nginx": func(t *testing.T, cert rig.Certificate) (string, string) {
-		// nginx cannot pick a port, so it is given one that was free a moment ago.
-		var listeners []net.Listener
-		var addrs []string
-		for range 2 {
-			ln, err := net.Listen("tcp", "127.0.0.1:0")
-			require.NoError(t, err)
-			listeners, addrs = append(listeners, ln), append(addrs, ln.Addr().String())
-		}
+		addrs := []string{rig.ReserveAddr(t), rig.ReserveAddr(t)}
 		dir, config := t.TempDir(), fmt.Sprintf(upstreamNginxConfig, addrs[0], addrs[1], cert.CertFile, cert.KeyFile)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config), 0o600))
-		require.NoError(t, errors.Join(listeners[0].Close(), listeners[1].Close()))
 		rig.Start(t, rig.Tool(t, "nginx"), "-p", dir, "-c", "nginx.conf", "-e", "stderr").Await("event method") // It is listening by then.
 		return "http://" + addrs[0], "https://" + addrs[1]
 	},

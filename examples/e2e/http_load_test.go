@@ -43,6 +43,7 @@ func TestHTTPTenThousandWaitingRequests(t *testing.T) {
 }
 
 func TestHTTPTricklersAreTimedOutWhileOthersAreServed(t *testing.T) {
+	t.Parallel()
 	server, addr := rig.Serve(t, "cmd/evloop", "serve")
 	const clients = 5000
 	statuses := make(chan string, clients)

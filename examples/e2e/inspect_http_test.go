@@ -52,7 +52,7 @@ func TestInspectorCountsRequestsUnderTheirLastHandlerAndLeavesOutItsOwn(t *testi
 		inspectorGet(t, fmt.Sprint(site, "/users/", id))
 	}
 	page.await("#routes td:nth-child(-n + 7)", "^GET /users/{id}\n0\n20\n0\n0\n0\n0$")
-	assert.Regexp(t, `answerAtOnce.*\n.*\n.*\n20(\n|$)`, page.text("#slowest td"))
+	page.await("#slowest td", `answerAtOnce.*\n.*\n.*\n20(\n|$)`)
 	assert.Equal(t, 1, strings.Count(page.text("#slowest"), "inspect_http_test.go"), "the router must not be listed too")
 	page.fitsAPhone()
 

@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/evloop/evloop/examples/e2e/internal/rig"
 )
 
 // A lessonStep is what the page shows at one step.
@@ -15,11 +21,28 @@ type lessonStep struct {
 	PrintInView                bool // the line that printed last can be seen
 }
 
-// walkLesson opens a lesson on a small phone, waits until it has ended, and goes through all its steps.
+// runLesson returns the page of a lesson that has ended. If the machine held up one of the starvation lesson's short
+// callbacks, the page rightly blames that one, so the lesson is run again.
+func runLesson(t *testing.T, name string) (url string) {
+	t.Helper()
+	type site struct{ Longest time.Duration }
+	for range 10 {
+		url = inspectorURL(startLesson(t, name, "0"))
+		var recording struct{ Loops []struct{ Sites []site } }
+		require.NoError(t, json.Unmarshal([]byte(inspectorGet(t, url+"recording.json")), &recording))
+		heldUp := slices.ContainsFunc(recording.Loops[0].Sites, func(s site) bool { return s.Longest > 50*time.Millisecond })
+		if name != "starvation" || !heldUp {
+			break
+		}
+	}
+	return url
+}
+
+// walkLesson opens a lesson on a small phone, and goes through all its steps.
 func walkLesson(t *testing.T, name string) (inspectorPage, []lessonStep) {
 	t.Helper()
-	page := openInspector(t, inspectorURL(startLesson(t, name, "0")))
-	page.do(chromedp.EmulateViewport(320, 568, chromedp.EmulateMobile))
+	page := openInspector(t, runLesson(t, name))
+	page.do(rig.Resize(320, 568, chromedp.EmulateMobile))
 	page.await("#status", `^Step 1 of \d+$`)
 	return page, valueOf[[]lessonStep](page, `(() => {
 		const all = selector => [...document.querySelectorAll(selector)], text = selector => all(selector).map(e => e.textContent).join("\n");

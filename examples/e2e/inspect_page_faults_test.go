@@ -31,8 +31,8 @@ func (p inspectorPage) evaluate(script string) {
 }
 
 func TestInspectorPageFollowsEachProgramOnItsPort(t *testing.T) {
-	program, _ := rig.Serve(t, "cmd/evloop", "serve", "-inspect", "0")
-	addr := program.Addr("inspector on")
+	addr := rig.ReserveAddr(t)
+	program, _ := rig.Serve(t, "cmd/evloop", "serve", "-inspect", addr)
 	page := openInspector(t, inspectorURL(program))
 	replace := func(next func() *rig.Process) {
 		t.Helper()
@@ -61,7 +61,7 @@ func TestInspectorPageFollowsEachProgramOnItsPort(t *testing.T) {
 
 // The new program is older than the old one was when the page last saw it, so their clocks show no restart.
 func TestInspectorChartsStartAgainAfterARestartThatThePageMissed(t *testing.T) {
-	old, addr := rig.Serve(t, "cmd/evloop", "serve", "-inspect", "0")
+	old, addr := rig.Serve(t, "cmd/evloop", "serve", "-inspect", rig.ReserveAddr(t))
 	inspectorGet(t, "http://"+addr+"/")
 	page := openInspector(t, inspectorURL(old))
 	page.await("#connections + small", "^1 opened in all$")
@@ -137,7 +137,7 @@ func TestInspectorPagePausesOnTheDeadlockThatFollowsManyStalls(t *testing.T) {
 
 func TestInspectorLessonExplainsItsStartAndFitsAPhone(t *testing.T) {
 	page := openInspector(t, inspectorURL(startLesson(t, "timers", "0")))
-	page.await("#status", "^Step 1 of ")
+	page.await("#status", `^Step 1 of \d+$`)
 	for page.text("#ring .lit") == "" {
 		page.do(chromedp.KeyEvent(kb.ArrowRight))
 	}
@@ -145,7 +145,7 @@ func TestInspectorLessonExplainsItsStartAndFitsAPhone(t *testing.T) {
 	assert.Contains(t, page.text("#story"), "Run enters the ring here")
 
 	page.do(chromedp.Navigate(inspectorURL(startLesson(t, "phases", "0"))))
-	page.await("#status", "^Step 1 of ")
+	page.await("#status", `^Step 1 of \d+$`)
 	page.do(rig.Click("#skip"), rig.Click("#scrub"), chromedp.KeyEvent(kb.Home))
 	for _, key := range []string{kb.ArrowRight, kb.ArrowUp, kb.ArrowRight, kb.ArrowRight, kb.ArrowLeft, kb.ArrowDown, kb.ArrowRight} {
 		page.do(chromedp.KeyEvent(key))
@@ -153,7 +153,7 @@ func TestInspectorLessonExplainsItsStartAndFitsAPhone(t *testing.T) {
 	}
 
 	for _, size := range [][2]int64{{320, 568}, {390, 664}, {844, 390}} {
-		page.do(chromedp.EmulateViewport(size[0], size[1], chromedp.EmulateMobile))
+		page.do(rig.Resize(size[0], size[1], chromedp.EmulateMobile))
 		cutOff, err := chromedp.Run(page.tab, chromedp.Evaluate[[]string](fmt.Sprintf(
 			`["#step", "#code", "#phases", "#story", "#queues", "#outside", "#output"].filter(selector => {
 				const { top, bottom, right, height } = document.querySelector(selector).getBoundingClientRect();
@@ -172,6 +172,7 @@ func TestInspectorLabelsTheRunsOfTheStarvationLesson(t *testing.T) {
 }
 
 func TestInspectorIsScrapedByPrometheus(t *testing.T) {
+	t.Parallel()
 	addr, page := inspectedServer(t, "-loops", "2")
 	for range 3 {
 		inspectorGet(t, "http://"+addr+"/")

@@ -76,7 +76,7 @@ func (p inspectorPage) await(selector, pattern string) {
 
 func (p inspectorPage) fitsAPhone() {
 	p.t.Helper()
-	p.do(chromedp.EmulateViewport(360, 740))
+	p.do(rig.Resize(360, 740))
 	width, err := chromedp.Run(p.tab, chromedp.Evaluate[int]("document.documentElement.scrollWidth"))
 	require.NoError(p.t, err)
 	assert.LessOrEqual(p.t, width, 360)
@@ -119,7 +119,7 @@ func TestInspectorPageShowsLiveFiguresAndReplays(t *testing.T) {
 func TestInspectorPageStepsThroughThePhasesLesson(t *testing.T) {
 	lesson := rig.Start(t, rig.Build(t, "cmd/evloop"), "lesson", "phases", "-inspect", "0")
 	page := openInspector(t, inspectorURL(lesson))
-	page.await("#status", "^Step 1 of ")
+	page.await("#status", `^Step 1 of \d+$`)
 
 	var ran []string
 	for before := ""; before != page.text("#status"); page.do(chromedp.KeyEvent(kb.ArrowRight)) {

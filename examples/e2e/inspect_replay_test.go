@@ -88,10 +88,10 @@ func TestInspectorPageDropsTheRecordingOfALoopThatIsNoLongerChosen(t *testing.T)
 }
 
 func TestInspectorNoticeStaysInViewOnAScrolledPage(t *testing.T) {
-	program, _ := rig.Serve(t, "cmd/evloop", "serve", "-inspect", "0")
-	addr := program.Addr("inspector on")
+	addr := rig.ReserveAddr(t)
+	program, _ := rig.Serve(t, "cmd/evloop", "serve", "-inspect", addr)
 	page := openInspector(t, inspectorURL(program))
-	page.do(chromedp.EmulateViewport(390, 664))
+	page.do(rig.Resize(390, 664))
 	page.await("#status", "^Live$")
 	page.do(chromedp.KeyEvent("p"))
 	page.await("#status", "^Step ")

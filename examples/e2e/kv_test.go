@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"os/exec"
@@ -56,15 +55,14 @@ var kvScripts = map[string]string{
 
 func TestKVRepliesAsRedisDoes(t *testing.T) {
 	_, ours := rig.Serve(t, "examples/kv-server")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
-	rig.Start(t, rig.Tool(t, "redis-server"), "--bind", "127.0.0.1", "--port", fmt.Sprint(free.Addr().(*net.TCPAddr).Port),
+	theirs := rig.ReserveAddr(t)
+	_, port, _ := net.SplitHostPort(theirs)
+	rig.Start(t, rig.Tool(t, "redis-server"), "--bind", "127.0.0.1", "--port", port,
 		"--save", "", "--dir", t.TempDir()).Await("Ready to accept connections")
 
 	for name, script := range kvScripts {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, kvReplies(t, free.Addr().String(), script), kvReplies(t, ours, script))
+			assert.Equal(t, kvReplies(t, theirs, script), kvReplies(t, ours, script))
 		})
 	}
 	// The reply to HELLO is the same but for the version and the client's id.
@@ -75,7 +73,7 @@ func TestKVRepliesAsRedisDoes(t *testing.T) {
 				return particulars.ReplaceAllString(kvReplies(t, addr, "hello 3\n"+script), "")
 			}
 			if name != "web page" { // Redis drops the reply to HELLO as it hangs up.
-				assert.Equal(t, replies(free.Addr().String()), replies(ours))
+				assert.Equal(t, replies(theirs), replies(ours))
 			}
 		})
 	}

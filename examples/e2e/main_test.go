@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"os"
 	"testing"
 	"time"
@@ -11,4 +12,8 @@ import (
 // pollPeriod is how often a test looks at what it cannot be told of.
 const pollPeriod = 5 * time.Millisecond
 
-func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+func TestMain(m *testing.M) {
+	// Only tests that spend their time waiting are parallel, so they need not take turns on the cores.
+	_ = flag.Set("test.parallel", "16") // The command line, which is parsed later, wins.
+	os.Exit(rig.Main(m))
+}

@@ -35,7 +35,7 @@ type operatedUpstream struct {
 }
 
 func newOperatedUpstream(t *testing.T) *operatedUpstream {
-	u := &operatedUpstream{addr: "127.0.0.1:0"}
+	u := &operatedUpstream{addr: rig.ReserveAddr(t)}
 	u.start(t)
 	u.url = "http://" + u.addr
 	return u
@@ -49,7 +49,7 @@ func (u *operatedUpstream) start(t *testing.T) {
 	}}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	u.addr, u.server = ln.Addr().String(), server
+	u.server = server
 	go server.Serve(ln) //nolint:errcheck // It ends with the test.
 	t.Cleanup(func() { _ = server.Close() })
 }

@@ -169,11 +169,8 @@ func serveSocketPath(t *testing.T, name string) string {
 }
 
 func TestServeStartsUnderSystemdSocketActivate(t *testing.T) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	addr, path := free.Addr().String(), serveSocketPath(t, "http")
+	addr, path := rig.ReserveAddr(t), serveSocketPath(t, "http")
 	program := rig.Build(t, "cmd/evloop")
-	require.NoError(t, free.Close())
 	server := rig.Start(t, rig.Tool(t, "systemd-socket-activate"), "-l", addr, "-l", path, program, "serve", "-loops", "3")
 	server.Await("(?s)Listening on.*Listening on")
 

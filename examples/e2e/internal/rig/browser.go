@@ -32,14 +32,18 @@ var shared struct {
 	once sync.Once
 	ctx  context.Context
 	stop func()
+	err  error // of starting it
 }
 
 // Tab is a quicker [Browser]: a tab, with storage of its own, in a browser that all tests share.
 func Tab(t testing.TB) context.Context {
 	t.Helper()
-	shared.once.Do(func() { shared.ctx, shared.stop = launch(context.Background(), t) })
+	shared.once.Do(func() {
+		shared.ctx, shared.stop = launch(context.Background(), t)
+		shared.err = chromedp.Do(shared.ctx)
+	})
 	require.NotNil(t, shared.ctx, "an earlier test found no Chromium")
-	require.NoError(t, chromedp.Do(shared.ctx), "starting Chromium")
+	require.NoError(t, shared.err, "starting Chromium")
 	ctx, cancel := chromedp.NewContext(shared.ctx, chromedp.WithNewBrowserContext())
 	t.Cleanup(cancel)
 	ctx, cancel = context.WithTimeout(ctx, browserLifetime)
@@ -53,6 +57,7 @@ func launch(ctx context.Context, t testing.TB, extra ...chromedp.ExecAllocatorOp
 	// chromedp gives it an empty profile, and turns the sandbox off only for root, who cannot have one.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(Tool(t, cmp.Or(os.Getenv("CHROMIUM"), "chromium"))),
+		chromedp.WSURLReadTimeout(2*Patience),
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),

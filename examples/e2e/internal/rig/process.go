@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -100,6 +102,19 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 func (p *Process) Signal(sig os.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.cmd.Process.Signal(sig))
+}
+
+// Freeze suspends the process until it gets SIGCONT. It returns once every thread has stopped, which takes a moment.
+func (p *Process) Freeze() {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	require.Eventually(p.t, func() bool {
+		threads, err := procfs.AllThreads(p.Pid())
+		return err == nil && !slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+			stat, err := thread.Stat()
+			return err != nil || stat.State != "T"
+		})
+	}, Patience, time.Millisecond, "the program did not stop")
 }
 
 // Stop interrupts the process, and returns its exit status.
