@@ -26,8 +26,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer loop.Close()
-	defer signals.Shutdown(loop, 5*time.Second)()
+	signals.Shutdown(loop, 5*time.Second)
 	gateway, err := newGateway(loop, cfg)
 	if err != nil {
 		log.Fatal(err)
@@ -39,6 +38,6 @@ func main() {
 	}
 	fmt.Println("listening on", listener.Addr())
 	if err := loop.Run(context.Background()); err != nil {
-		log.Print(err)
+		log.Fatal(err)
 	}
 }
