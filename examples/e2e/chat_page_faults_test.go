@@ -122,7 +122,7 @@ func TestChatPagePanelsOnAPhoneCoverWhatIsBehindThem(t *testing.T) {
 	send, err := chromedp.Run(page.ctx, chromedp.Evaluate[rig.Point](
 		`(({ right, bottom }) => ({ X: right - 10, Y: bottom - 10 }))(send.getBoundingClientRect())`))
 	require.NoError(t, err)
-	page.do(rig.TapAt(send))
+	page.do(chromedp.TapXY(send.X, send.Y))
 	page.shows("#rooms .label")
 
 	page.do(rig.Tap("#rename"))

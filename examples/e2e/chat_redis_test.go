@@ -57,7 +57,8 @@ func TestChatLinesCrossOnceThroughARedisOutage(t *testing.T) {
 			t.Parallel()
 			redis := startChatRedis(t)
 			east, west := startChat(t, "-redis", redis.url()), startChat(t, "-redis", redis.url())
-			fox, moth, wren := east.enter("fox", "den"), east.enter("moth", "den"), west.enter("wren", "den")
+			wren, fox, moth := west.enter("wren", "den"), east.enter("fox", "den"), east.enter("moth", "den")
+			wren.awaitNotice("fox joined #den") // Lines can cross before the servers know each other's members.
 			fox.say("before")
 			wren.hear("fox: before")
 			moth.hear("fox: before")

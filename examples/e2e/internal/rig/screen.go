@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 )
 
@@ -35,18 +33,7 @@ func Tap(selector string) chromedp.Action[chromedp.Void] {
 		if err != nil {
 			return fmt.Errorf("waiting for %s: %w", selector, err)
 		}
-		_, err = TapAt(at)(ctx, tab)
-		return err
-	})
-}
-
-// TapAt touches the screen and lets go. The browser times the touch itself: [chromedp.TapXY] waits for the page
-// between the two, which on a busy machine makes a long press.
-func TapAt(at Point) chromedp.Action[chromedp.Void] {
-	return chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
-		_, err := cdp.Call(ctx, tab, input.SynthesizeTapGesture, input.SynthesizeTapGestureParams{
-			X: at.X, Y: at.Y, Duration: new(int64(0)), GestureSourceType: input.GestureSourceTypeTouch,
-		})
+		_, err = chromedp.TapXY(at.X, at.Y)(ctx, tab)
 		return err
 	})
 }
