@@ -93,9 +93,8 @@ func (j *Job) serve() {
 			return
 		}
 		// The job panicked or called Goexit, which takes this goroutine with it.
-		err, next := p.Host.Panicked(recover()), p.next()
-		j.finish(inbox.FromHelper, false, err)
-		if next != nil {
+		j.finish(inbox.FromHelper, false, p.Host.Panicked(recover()))
+		if next := p.next(); next != nil {
 			p.Host.Spawn(next.serve)
 		}
 	}()
@@ -104,9 +103,8 @@ func (j *Job) serve() {
 		if err == nil {
 			err = j.Work(j.ctx)
 		}
-		// The worker retires first, so that a job which Done submits need not wait.
-		finished := j
+		// The result is posted before the worker retires, so with one worker the results come in order.
+		j.finish(inbox.FromHelper, true, err)
 		j = p.next()
-		finished.finish(inbox.FromHelper, true, err)
 	}
 }
