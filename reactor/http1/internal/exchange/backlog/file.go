@@ -8,8 +8,9 @@ import (
 	"github.com/evloop/evloop/reactor/internal/disk"
 )
 
-// filePiece is how much of a file is read at a time.
-const filePiece = 32 << 10
+// filePiece is how much of a file is read at a time. It is one turn of an HTTP/2 stream, so a piece is usually passed
+// on whole. Then all streams can use the same memory in turn, which stays in the processor's cache.
+const filePiece = 16 << 10
 
 var filePieces = sync.Pool{New: func() any { return new([filePiece]byte) }}
 
@@ -24,32 +25,48 @@ type Range struct {
 	Left   int64       // what has not been passed on
 	Done   func(error) // may be nil
 
-	reader *disk.Range // nil until the first read
-	piece  *[filePiece]byte
-	unsent []byte // the part of piece that has not been passed on
+	reader *disk.Range      // nil until the first read
+	piece  *[filePiece]byte // nil while unsent is empty
+	unsent []byte           // the part of piece that has not been passed on
 }
 
-func (f *Range) memory() int {
-	if f.reader == nil {
-		return 0
+func (f *Range) memory() (size int) {
+	if f.piece != nil {
+		size = filePiece
 	}
-	return filePiece + f.reader.Held()
+	if f.reader != nil {
+		size += f.reader.Held()
+	}
+	return size
 }
 
 // peek returns the next bytes. If they have to come from the disk it returns none, and w is told when they have.
 func (f *Range) peek(loop *reactor.Loop, w Waiter) ([]byte, error) {
 	if f.reader == nil {
-		f.reader, f.piece = disk.Open(loop, f.File, f.Offset, f.Left, w.OnReady), filePieces.Get().(*[filePiece]byte)
+		f.reader = disk.Open(loop, f.File, f.Offset, f.Left, w.OnReady)
 	}
 	if len(f.unsent) > 0 {
 		return f.unsent, nil
 	}
+	f.piece = filePieces.Get().(*[filePiece]byte)
 	n, err := f.reader.Read(f.piece[:])
-	f.unsent = f.piece[:n]
+	f.setUnsent(f.piece[:n])
 	return f.unsent, err
 }
 
-func (f *Range) discard(n int) { f.unsent, f.Left = f.unsent[n:], f.Left-int64(n) }
+func (f *Range) discard(n int) {
+	f.Left -= int64(n)
+	f.setUnsent(f.unsent[n:])
+}
+
+// setUnsent gives the piece back once nothing is left in it.
+func (f *Range) setUnsent(unsent []byte) {
+	f.unsent = unsent
+	if len(unsent) == 0 && f.piece != nil {
+		filePieces.Put(f.piece)
+		f.piece, f.unsent = nil, nil
+	}
+}
 
 // Finish tells the file's owner, later, that it is no longer needed.
 func (f *Range) Finish(loop *reactor.Loop, cause error) {
@@ -62,6 +79,6 @@ func (f *Range) Finish(loop *reactor.Loop, cause error) {
 		loop.NextTick(done)
 		return
 	}
-	filePieces.Put(f.piece)
+	f.setUnsent(nil)
 	f.reader.Close(done)
 }

@@ -173,7 +173,9 @@ func (q *Queue) Discard(buffers *Buffers, n int) {
 			q.dropFrontPart()
 		}
 	default:
+		before := p.file.memory()
 		p.file.discard(n)
+		q.held += p.file.memory() - before
 		if file := p.file; file.Left == 0 {
 			q.held -= file.memory()
 			q.dropFrontPart()
