@@ -141,3 +141,22 @@ func TestTrickledInputIsMovedOnlyAFewTimes(t *testing.T) {
 	}
 	assert.LessOrEqual(t, moves, 14)
 }
+
+func TestEachRecordOfAQueueLiesInOneChunk(t *testing.T) {
+	random := rand.New(rand.NewChaCha8([32]byte{3}))
+	for range 200 {
+		var (
+			pool    Pool
+			q       Queue
+			scratch [16 << 10]byte
+		)
+		for q.Len() < 100<<10 {
+			q.Write(&pool, make([]byte, 1+random.IntN(1<<random.IntN(16))))
+		}
+		for q.Len() > 0 {
+			record := q.Peek(scratch[:])
+			require.Same(t, &q.Front()[0], &record[0])
+			q.Discard(&pool, len(record))
+		}
+	}
+}

@@ -6,7 +6,8 @@ const (
 	// largestChunk keeps a long queue in pieces that can be freed as they are sent.
 	largestChunk = 64 << 10
 	// largestJoined is the length up to which a queue is moved to stay in one piece, which is cheaper to send.
-	largestJoined = 4 << 10
+	// It is that of a full TLS record, so each record of a longer queue lies in one chunk, and need not be copied together.
+	largestJoined = 16 << 10
 	// smallestShare is the length from which a string is cheaper to refer to than to copy.
 	smallestShare = 2 << 10
 )
@@ -48,9 +49,9 @@ func (q *Queue) Write(p *Pool, data []byte) {
 
 // spill appends data, for which the last chunk is too small. The caller has counted it in q.size.
 func (q *Queue) spill(p *Pool, data []byte) {
-	if c := q.last; c.next == c && !c.shared && q.size <= largestJoined {
+	if c := q.last; c.next == c && !c.shared && cap(c.data) < largestJoined {
 		q.last = nil
-		q.link(p.get(min(4*q.size, largestJoined)))
+		q.link(p.get(min(2*q.size, largestJoined)))
 		q.last.data = append(q.last.data, c.bytes()...)
 		p.put(c)
 	}
