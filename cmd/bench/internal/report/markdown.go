@@ -32,7 +32,7 @@ func (r *Report) Markdown() string {
 
 func (r *Report) writeWarnings(b *strings.Builder) {
 	if r.Crowded {
-		b.WriteString("\nOther programs were using the cores, which distorts the figures.\n")
+		b.WriteString("\nThe load often had to wait for its core, which makes the figures noisier.\n")
 	}
 	if r.Rough {
 		b.WriteString("\nThis was a quick run, whose figures are too rough to use.\n")
