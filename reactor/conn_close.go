@@ -13,7 +13,7 @@ import (
 // and when the peer has finished too the connection closes. A second call returns [net.ErrClosed].
 func (c *Conn) CloseWrite() error {
 	c.loop.check("Conn.CloseWrite")
-	if c.state > open || c.out.Shut != flow.Writable {
+	if !c.writable() {
 		return c.opError("close", net.ErrClosed)
 	}
 	c.out.Shut = flow.Ending

@@ -21,7 +21,7 @@ func (c *Conn) StartTLS(config *tls.Config, secured func()) error {
 	switch {
 	case config == nil:
 		err = errors.New("tls: the Config is nil")
-	case c.state > open || c.out.Shut != flow.Writable || c.in.End() != flow.NotEnded:
+	case !c.writable() || c.in.End() != flow.NotEnded:
 		err = net.ErrClosed
 	case c.layer() != nil || c.config.TLS != nil:
 		err = errors.New("tls: the connection has TLS already")

@@ -16,12 +16,11 @@ func Dial(l *reactor.Loop, network, addr string, cfg *reactor.DialConfig) *Promi
 	d := &dialer{opened: newPromise[*Stream](l)}
 	c := l.Dial(network, addr, d, cfg)
 	c.ShutdownLast()
-	d.opened.perishable = true
-	d.opened.onDemand = func(wanted bool) {
+	d.opened.OnDemand(func(wanted bool) {
 		if !wanted {
 			_ = c.Close() // fails only if the dial has failed already
 		}
-	}
+	})
 	return d.opened
 }
 
